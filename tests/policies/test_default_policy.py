@@ -167,3 +167,17 @@ def test_a_returning_visitor_gets_what_they_always_click(rng):
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(BandwoodError, match=next(iter(settings))):
         Adaptive(**settings)
+
+
+def test_a_known_offset_is_not_credited_to_the_item(rng):
+    """Both items are alike, but the second was always shown with two more log-odds of outside help."""
+    shop = Recommender(ITEMS[:2], seed=0)
+    learner, leaves = shop.learner, np.array([shop.catalog.leaf[item] for item in ITEMS[:2]], np.int32)
+    contexts, offsets = np.zeros((64, 0), np.float32), np.tile([0.0, 2.0], 32)
+    for _ in range(64):
+        payoffs = 1.0 * (rng.logistic(size=64) < offsets - 1)
+        learner.learn(contexts, np.tile(leaves, 32), payoffs, np.zeros(64, np.int32), offsets)
+        learner = learner if learner.until_refit() else learner.refitted()
+    means, variances = learner.log_odds(contexts[0], leaves)
+    assert means == pytest.approx([-1, -1], abs=0.2)
+    assert (variances < 0.05).all()

@@ -104,6 +104,18 @@ def set_hopes(mind: Mind, visit: Visit, out: Records) -> None:
 
 
 @inner_kernel
+def log_odds(out: Records) -> tuple[float, float]:
+    """The mean and variance, with the ball's correction."""
+    inherited = out["inherits"] * (out["cluster_doubt"] + out["shared_doubt"])
+    modelled, score = (
+        min(max(out["modelled"], SUREST), 1 - SUREST),
+        min(max(out["score"], SUREST), 1 - SUREST),
+    )
+    shift = math.log(score * (1 - modelled) / (modelled * (1 - score)))
+    return _mean(out) + shift, out["bias_doubt"] + out["context_doubt"] + inherited
+
+
+@inner_kernel
 def _mean(appraisal: Records) -> float:
     return float(appraisal["own"] + appraisal["clusters"] + appraisal["shared"] + appraisal["every_item"])
 

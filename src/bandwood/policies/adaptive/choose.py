@@ -8,7 +8,7 @@ from bandwood.arrays import Doubles, Ints, Longs, Records
 from bandwood.catalog.allowed import Allowed
 from bandwood.catalog.tree import Tree
 from bandwood.compiled import inner_kernel, lean_kernel
-from bandwood.policies.adaptive.appraisal import APPRAISAL, look_closely, look_roughly, set_hopes
+from bandwood.policies.adaptive.appraisal import APPRAISAL, log_odds, look_closely, look_roughly, set_hopes
 from bandwood.policies.adaptive.basis import Seen
 from bandwood.policies.adaptive.mind import Mind
 from bandwood.policies.adaptive.search import FOUND, HEAPS, SHORTLIST, bold_extra, shortlist
@@ -31,7 +31,7 @@ class Offers(NamedTuple):
 
     starts: Longs
     items: Ints
-    values: Doubles  # rows: log weights, bold log weights, scores
+    values: Doubles  # rows: log weights, bold log weights, scores; if asked: means, variances, scores
 
 
 def most_entries(temper: Temper) -> int:
@@ -70,6 +70,8 @@ def offer(
             each = appraisals[place]
             each["bold_hope"] += each["leverage"] * bold_extra(tree, mind, visit, each["item"])
         _write(mind.temper, appraisals[:found], dares, out.starts[row], out)
+        if len(asked):
+            out.values[0, row], out.values[1, row] = log_odds(appraisals[0])
         out.starts[row + 1] = out.starts[row] + found
 
 

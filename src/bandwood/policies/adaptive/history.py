@@ -17,7 +17,7 @@ class Recent:
     contexts: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     items: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
     slots: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
-    outcomes: Doubles = field(default_factory=lambda: np.zeros((0, 4)))
+    outcomes: Doubles = field(default_factory=lambda: np.zeros((0, 5)))
     first: int = 0
     end: int = 0
 
@@ -57,7 +57,8 @@ class Recent:
     @classmethod
     def restore(cls, state: State) -> "Recent":
         recent = cls(first=state["first"], end=state["first"])
-        recent.append(state["contexts"], Events(*(state[name] for name in Events._fields)))
+        outcomes = np.pad(state["outcomes"], ((0, 0), (0, 5 - state["outcomes"].shape[1])))
+        recent.append(state["contexts"], Events(state["items"], state["slots"], outcomes))
         return recent
 
     def _rows(self) -> Ints:

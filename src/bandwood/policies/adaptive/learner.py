@@ -83,12 +83,22 @@ class AdaptiveLearner:
         parts["similar contexts"] = found["score"] - found["modelled"]
         return {name: float(part) for name, part in parts.items()}
 
-    def learn(self, contexts: Floats, items: Ints, payoffs: Doubles, positions: Ints) -> None:
+    def log_odds(self, context: Floats, items: Ints) -> tuple[Doubles, Doubles]:
+        """The mean and variance of each item's log-odds in the top slot. `context` is one row."""
+        contexts = np.repeat(np.atleast_2d(context), len(items), axis=0)
+        means, variances, _ = self._offer(contexts, self._everything, np.asarray(items, np.int32), 0.0).values
+        return means[: len(items)], variances[: len(items)]
+
+    def learn(
+        self, contexts: Floats, items: Ints, payoffs: Doubles, positions: Ints, offsets: Doubles | None = None
+    ) -> None:
+        """`offsets` are known terms of the events' log-odds."""
         belief, schedule = self.belief, self.schedule
         if contexts.shape[1] > len(belief.scaling.centre):
             schedule.due = min(schedule.due, belief.recent.end + self._new_column_wait())
         slots = np.minimum(positions, SLOTS - 1, dtype=np.int32)
-        events = update.Events(np.ascontiguousarray(items, np.int32), slots, np.empty((len(items), 4)))
+        events = update.Events(np.ascontiguousarray(items, np.int32), slots, np.empty((len(items), 5)))
+        events.outcomes[:, update.OFFSET] = 0 if offsets is None else offsets
         events.outcomes[:, update.PAYOFF] = payoffs
         self._learn_kernel(belief.tree, self._mind, self._lessons, belief.see(contexts), events, False)
         belief.recent.append(contexts, events)

@@ -38,13 +38,13 @@ WATCHED, GLANCE = 4096, 7
 SETTLE_EVERY = 3
 
 # The columns of `outcomes`, in the order that the ball takes them.
-PAYOFF, ATTENTION, FRESHNESS, TIME = range(4)
+PAYOFF, ATTENTION, FRESHNESS, TIME, OFFSET = range(5)
 
 
 class Events(NamedTuple):
     items: Ints
     slots: Ints
-    outcomes: Doubles  # PAYOFF is given; the rest is filled in when the event is first learned
+    outcomes: Doubles  # PAYOFF and OFFSET are given; the rest is filled in when the event is first learned
 
 
 class Lessons(NamedTuple):
@@ -66,7 +66,7 @@ def learn(tree: Tree, mind: Mind, lessons: Lessons, seen: Seen, events: Events, 
             # Were the first slot fixed, the others and the root would be slow to settle.
             model.slots[0, 1] = 1
         length = predict(tree, model, mind.pace, work, seen.features[row], item, outcome[PAYOFF])
-        mean, variance = slot[0], slot[1]
+        mean, variance = slot[0] + outcome[OFFSET], slot[1]
         for index in range(length + 1):
             mean, variance = mean + work.terms[index]["mean"], variance + work.terms[index]["variance"]
         expected, slope, curvature = weigh(mean, variance, outcome[PAYOFF])
