@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from bandwood.catalog import Catalog
-from bandwood.recommender import model_file
+from bandwood.storage import model_file
 
 GROCERY = Path(__file__).parents[1] / "data/grocery/products.parquet"
 WORDS = np.array([f"word{number}" for number in range(5000)])

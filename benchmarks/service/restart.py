@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from bandwood import Recommender
-from bandwood.recommender import model_file
 from bandwood.service import export, snapshots
 from bandwood.service.replica import Replica
 from bandwood.service.stores import open_store
+from bandwood.storage import model_file
 from benchmarks.service.common import BATCH, fitted_model, traffic_records
 from benchmarks.service.load import contexts, load
 from tests.service.servers import Process

@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from bandwood.errors import BandwoodError, ItemNotShown, UnknownDecision
+from bandwood.errors import BandwoodError, ItemNotShown, UnknownDecision, UnknownItem
 
 if TYPE_CHECKING:
     from bandwood import policies
     from bandwood.catalog import ItemColumns
     from bandwood.evaluation import evaluate
-    from bandwood.recommender import Decision, Explanation, Recommendations, Recommender
+    from bandwood.recommender import Recommender
+    from bandwood.results import Decision, Explanation, Recommendations
 
 __all__ = [
     "BandwoodError",
@@ -20,16 +21,17 @@ __all__ = [
     "Recommendations",
     "Recommender",
     "UnknownDecision",
+    "UnknownItem",
     "evaluate",
     "policies",
 ]
 
 # Imported on first use, so that `bandwood --help` does not wait for Numba.
 _HOMES = {
-    "Decision": "recommender",
-    "Explanation": "recommender",
+    "Decision": "results",
+    "Explanation": "results",
     "ItemColumns": "catalog",
-    "Recommendations": "recommender",
+    "Recommendations": "results",
     "Recommender": "recommender",
     "evaluate": "evaluation",
 }

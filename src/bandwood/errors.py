@@ -11,3 +11,14 @@ class UnknownDecision(BandwoodError):
 
 class ItemNotShown(BandwoodError):
     """Feedback names an item that was not in the decision."""
+
+
+class UnknownItem(BandwoodError):
+    """The catalog has no item with this id."""
+
+
+def brief(value: object) -> str:
+    """A value as it goes into a one-line message."""
+    is_numpy_scalar = getattr(value, "ndim", None) == 0
+    text = " ".join(repr(value.item() if is_numpy_scalar else value).split())  # type: ignore[attr-defined]
+    return text if len(text) <= 80 else text[:77] + "..."

@@ -8,7 +8,7 @@ import pytest
 from bandwood import BandwoodError
 from bandwood.catalog import Catalog, layers
 from bandwood.catalog.tree import NO_NODE, ROOT, SIMILAR, UNUSED
-from bandwood.recommender.model_file import from_bytes, to_bytes
+from bandwood.storage.model_file import from_bytes, to_bytes
 from tests.catalog import naive
 from tests.catalog.samples import blobs, products, purity
 

@@ -13,7 +13,8 @@ from scipy.stats import binom
 
 from bandwood import Recommender
 from bandwood.policies import POLICIES
-from bandwood.recommender import events, model_file
+from bandwood.recommender import events
+from bandwood.storage import model_file
 from tests.recommender.shops import chances, liking, products, serve, simulate, trained, visitors
 
 PHONE = {"device": "phone", "basket": 20.0}

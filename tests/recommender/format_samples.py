@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bandwood import Recommender
 from bandwood.policies import POLICIES
-from bandwood.recommender.model_file import FORMAT
+from bandwood.storage.model_file import FORMAT
 from tests.recommender.shops import products, simulate, visitors
 
 CONTEXT = {"device": "phone", "basket": 20.0, "hour": 21, "tags": ["sale"]}

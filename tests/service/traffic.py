@@ -11,10 +11,10 @@ from contextlib import contextmanager
 
 import httpx
 
-from bandwood.recommender import model_file
 from bandwood.service import export, snapshots
 from bandwood.service.records import Finished, Rewarded, Served
 from bandwood.service.stores import open_store
+from bandwood.storage import model_file
 from tests.service.servers import Client, eventually
 
 LONGEST_RUN = 300  # seconds

@@ -20,9 +20,9 @@ def command(
     store: StoreAddress = None,
 ) -> None:
     """Write out a service's log, joined with its rewards, for fit and evaluate."""
-    from bandwood.recommender import model_file
     from bandwood.service.export import export_log, replay
     from bandwood.service.stores import open_store
+    from bandwood.storage import model_file
 
     if output.suffix.lower() not in (".parquet", ".csv", ".bandwood"):
         raise BandwoodError(

@@ -11,7 +11,7 @@ from bandwood.cli.terminal import note, printable, progress_bar
 from bandwood.errors import BandwoodError
 from bandwood.logs import Log, LogColumns, fitted_share, open_log, warm_start
 from bandwood.recommender import Recommender
-from bandwood.recommender.model_file import is_model
+from bandwood.storage.model_file import is_model
 from bandwood.tables import find_column
 
 _ITEMS_FROM_LOG = "items_from_log"

@@ -38,7 +38,7 @@ def command(
     from bandwood.catalog import ItemColumns
     from bandwood.catalog.overview import overview
     from bandwood.recommender import Recommender
-    from bandwood.recommender.model_file import is_model
+    from bandwood.storage.model_file import is_model
 
     columns = ItemColumns(
         id=id,

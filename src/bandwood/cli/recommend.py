@@ -14,7 +14,7 @@ from bandwood.errors import BandwoodError
 
 if TYPE_CHECKING:
     from bandwood.recommender import Recommender
-    from bandwood.recommender.results import Choice
+    from bandwood.results import Choice
 
 
 def command(

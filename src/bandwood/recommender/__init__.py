@@ -1,6 +1,6 @@
 """Ids and dicts in, ids out: the one object that the library, the command and the service share."""
 
 from bandwood.recommender.recommender import Recommender
-from bandwood.recommender.results import Choice, Decision, Explanation, Recommendations
+from bandwood.results import Choice, Decision, Explanation, Recommendations
 
 __all__ = ["Choice", "Decision", "Explanation", "Recommendations", "Recommender"]

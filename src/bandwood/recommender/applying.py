@@ -9,11 +9,11 @@ import msgspec
 
 from bandwood.arrays import Ints
 from bandwood.context.encoder import Flat
-from bandwood.errors import BandwoodError, ItemNotShown, UnknownDecision
+from bandwood.errors import BandwoodError, ItemNotShown, UnknownDecision, brief
 from bandwood.recommender import events
 from bandwood.recommender.decisions import Decisions, OpenDecision
 from bandwood.recommender.events import Event
-from bandwood.recommender.inputs import as_float, as_id, as_ids, as_reward, brief
+from bandwood.recommender.inputs import as_float, as_id, as_ids, as_reward
 from bandwood.recommender.learning import Trainer
 from bandwood.recommender.settings import Settings
 

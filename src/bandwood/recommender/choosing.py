@@ -10,13 +10,13 @@ from bandwood.catalog import Catalog
 from bandwood.catalog.allowed import NO_ITEMS, Allowed, allow, count
 from bandwood.catalog.tree import NO_NODE, ROOT
 from bandwood.context.encoder import Encoder, Flat
-from bandwood.errors import BandwoodError
+from bandwood.errors import BandwoodError, brief
 from bandwood.policies import slates
 from bandwood.policies.menu import Slates
 from bandwood.policies.protocol import Learner, Policy
-from bandwood.recommender.inputs import as_id, brief, leaves_of, whole_number
-from bandwood.recommender.results import Choice, Explanation, Recommendations
+from bandwood.recommender.inputs import as_id, leaves_of, whole_number
 from bandwood.recommender.settings import Settings
+from bandwood.results import Choice, Explanation, Recommendations
 
 MAX_SLOTS = 25_000
 # With no filter the table is empty, so this one serves any tree.

@@ -9,8 +9,7 @@ from typing import Any, Self
 from msgspec import Struct
 
 from bandwood.arrays import State
-from bandwood.errors import UnknownDecision
-from bandwood.recommender.inputs import brief
+from bandwood.errors import UnknownDecision, brief
 
 MAX_CLOSED = 100_000
 MAX_RUNS = 100_000

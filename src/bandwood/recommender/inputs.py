@@ -10,15 +10,9 @@ import numpy as np
 
 from bandwood.arrays import Doubles, Ints
 from bandwood.catalog.tree import NO_NODE
-from bandwood.errors import BandwoodError
+from bandwood.errors import BandwoodError, brief
 
 MAX_POSITION = 1_000_000
-
-
-def brief(value: object) -> str:
-    """A value as it goes into a one-line message."""
-    text = " ".join(repr(value.item() if isinstance(value, np.generic) else value).split())
-    return text if len(text) <= 80 else text[:77] + "..."
 
 
 def as_id(item: Any) -> str:

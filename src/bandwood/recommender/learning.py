@@ -13,11 +13,11 @@ from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.catalog import Catalog
 from bandwood.catalog.tree import NO_NODE
 from bandwood.context.encoder import Checked
-from bandwood.errors import BandwoodError
+from bandwood.errors import BandwoodError, brief
 from bandwood.policies.protocol import Learner
 from bandwood.recommender.choosing import Chooser
 from bandwood.recommender.decisions import OpenDecision
-from bandwood.recommender.inputs import as_list, as_positions, as_rewards, brief, leaves_of
+from bandwood.recommender.inputs import as_list, as_positions, as_rewards, leaves_of
 from bandwood.recommender.milestones import note_events
 
 _MOST_WAITING = 4096

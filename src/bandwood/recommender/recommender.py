@@ -15,12 +15,14 @@ from bandwood.catalog import Catalog, ItemColumns
 from bandwood.context.encoder import Encoder
 from bandwood.errors import BandwoodError
 from bandwood.policies import DEFAULT_POLICY, Policy, as_policy
-from bandwood.recommender import events, model_file
+from bandwood.recommender import events
 from bandwood.recommender.decisions import Decisions
 from bandwood.recommender.inputs import as_ids, whole_number
-from bandwood.recommender.results import Decision, Explanation, Recommendations
 from bandwood.recommender.saving import Clock, Saver
 from bandwood.recommender.settings import MAX_PENDING, WAIT, Settings
+from bandwood.results import Decision, Explanation, Recommendations
+from bandwood.storage import model_file
+from bandwood.storage.files import FilePath
 
 _log = logging.getLogger("bandwood")
 # With this many open and none learned, the caller may be a loop that never calls `finish`.
@@ -73,7 +75,7 @@ class Recommender(Saver):
         self.events_learned, self.finished_early, self.notes = 0, 0, {}
 
     @classmethod
-    def load(cls, path: model_file.FilePath, *, clock: Clock = time.time, **settings: Any) -> Self:
+    def load(cls, path: FilePath, *, clock: Clock = time.time, **settings: Any) -> Self:
         """Open a saved model. Any `settings` go to `configure`."""
         recommender = cls.__new__(cls)
         recommender._restore(model_file.read(path), clock)

@@ -15,10 +15,11 @@ from bandwood.catalog import Catalog
 from bandwood.context.encoder import Encoder
 from bandwood.errors import BandwoodError
 from bandwood.policies import POLICIES, Policy
-from bandwood.recommender import model_file
 from bandwood.recommender.applying import Applier
 from bandwood.recommender.decisions import Decisions
 from bandwood.recommender.settings import Settings
+from bandwood.storage import model_file
+from bandwood.storage.files import FilePath
 
 # With None for a clock, no decision finishes until the caller says so.
 Clock: TypeAlias = Callable[[], float] | None
@@ -50,7 +51,7 @@ class Saver(Applier):
         recommender._restore(model_file.from_bytes(content), clock)
         return recommender
 
-    def save(self, path: model_file.FilePath) -> None:
+    def save(self, path: FilePath) -> None:
         """Write one file, atomically. Other threads wait only while the state is copied."""
         with self._saving:  # or an older state could land on top of a newer one
             model_file.write(self._stopped_state(), path)

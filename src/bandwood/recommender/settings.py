@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from bandwood.errors import BandwoodError
-from bandwood.recommender.inputs import as_float, brief, whole_number
+from bandwood.errors import BandwoodError, brief
+from bandwood.recommender.inputs import as_float, whole_number
 
 WAIT = 600.0
 MAX_PENDING = 250_000

@@ -6,8 +6,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from bandwood.errors import BandwoodError, ItemNotShown, UnknownDecision
-from bandwood.recommender.inputs import brief
+from bandwood.errors import BandwoodError, ItemNotShown, UnknownDecision, brief
 from bandwood.service.records import Discarded, Finished, Record, Request, Rewarded, Served, Standing
 
 State: TypeAlias = Literal["open", "learned", "discarded"]

@@ -9,9 +9,8 @@ from contextlib import asynccontextmanager, suppress
 
 import msgspec
 
-from bandwood.errors import BandwoodError
+from bandwood.errors import BandwoodError, brief
 from bandwood.recommender import events
-from bandwood.recommender.inputs import brief
 from bandwood.service.choosing import Chooser
 from bandwood.service.committer import Committer
 from bandwood.service.follower import Follower

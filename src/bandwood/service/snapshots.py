@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterable, Iterator
 
 from bandwood.errors import BandwoodError
-from bandwood.recommender import model_file
 from bandwood.service.replica import Replica
 from bandwood.service.stores import Store, StoreUnavailable
 from bandwood.service.stores.base import Snapshot
+from bandwood.storage import model_file
 
 log = logging.getLogger("bandwood")
 

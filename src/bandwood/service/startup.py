@@ -15,11 +15,12 @@ from bandwood.catalog.columns import ID
 from bandwood.catalog.items import read_items
 from bandwood.catalog.layers import outline
 from bandwood.errors import BandwoodError
-from bandwood.recommender import Recommender, events, model_file
+from bandwood.recommender import Recommender, events
 from bandwood.service import snapshots
 from bandwood.service.replica import Replica
 from bandwood.service.service import Service
 from bandwood.service.stores import Store
+from bandwood.storage import model_file
 from bandwood.tables import name_key, read_table
 
 log = logging.getLogger("bandwood")

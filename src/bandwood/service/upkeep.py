@@ -5,7 +5,6 @@ import logging
 import random
 import time
 
-from bandwood.recommender import model_file
 from bandwood.service import snapshots
 from bandwood.service.committer import Committer
 from bandwood.service.follower import Follower
@@ -14,6 +13,7 @@ from bandwood.service.records import Forgotten
 from bandwood.service.replica import Shared
 from bandwood.service.settings import Settings
 from bandwood.service.stores import Store, StoreUnavailable
+from bandwood.storage import model_file
 
 log = logging.getLogger("bandwood")
 

@@ -9,7 +9,7 @@ import msgspec
 
 from bandwood.catalog.tree import ROOT
 from bandwood.errors import BandwoodError
-from bandwood.recommender import events, model_file
+from bandwood.recommender import events
 from bandwood.service import dashboard
 from bandwood.service.dashboard import views
 from bandwood.service.http import messages, openapi
@@ -19,6 +19,7 @@ from bandwood.service.http.messages import CatalogSize, Health, Outcome, Pick, R
 from bandwood.service.records import Served
 from bandwood.service.service import Service
 from bandwood.service.tally import STEPS
+from bandwood.storage import model_file
 from bandwood.tables import read_table
 
 CATALOG_LIMIT = 256 * MEGABYTE

@@ -2,24 +2,19 @@
 
 import io
 import json
-import os
-import secrets
-import shutil
 import tokenize
 import zipfile
 import zlib
-from contextlib import suppress
-from pathlib import Path
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, Any, cast
 
 import msgspec
 import numpy as np
 
 from bandwood.arrays import State
 from bandwood.errors import BandwoodError
-
-FORMAT = 1
-FilePath: TypeAlias = str | os.PathLike[str]
+from bandwood.storage.files import FilePath, as_path, replacing
+from bandwood.storage.migrations import upgraded
+from bandwood.storage.schema import FORMAT
 
 _HEADER, _STATE = "bandwood.json", "state.msgpack"
 _PIECE = 2**18  # bytes
@@ -54,31 +49,13 @@ def from_bytes(content: bytes) -> State:
 
 def write(state: State, path: FilePath) -> None:
     """The file at `path` is at every moment either the old one or the new one, whole."""
-    target = _as_path(path).resolve()  # replace what a link points to, and not the link
-    draft = target.parent / f".{target.name[:100]}.{secrets.token_hex(4)}.tmp"
-    try:
-        if target.exists() and not target.is_file():
-            raise BandwoodError(f"cannot save to {path}: it is not a file; give the name of one")
-        with draft.open("xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            _dump(state, file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise BandwoodError(
-            f"cannot save to {path}: {error.strerror}; any earlier file is unchanged"
-        ) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-    _sync_folder(target.parent)
+    with replacing(path) as draft, draft.open("wb") as file:
+        _dump(state, file)
 
 
 def read(path: FilePath) -> State:
     try:
-        with _as_path(path).open("rb") as file:
+        with as_path(path).open("rb") as file:
             return _parse(file, str(path))
     except OSError as error:
         raise BandwoodError(f"cannot read {path}: {error.strerror}; check the path") from None
@@ -87,7 +64,7 @@ def read(path: FilePath) -> State:
 def is_model(path: FilePath) -> bool:
     """Whether the file starts as a saved model does."""
     try:
-        with _as_path(path).open("rb") as file:
+        with as_path(path).open("rb") as file:
             return _starts_as_model(file)
     except OSError:
         return False
@@ -96,22 +73,6 @@ def is_model(path: FilePath) -> bool:
 def _starts_as_model(file: IO[bytes]) -> bool:
     start = file.read(64)
     return start.startswith(b"PK") and _HEADER.encode() in start
-
-
-def _as_path(path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise BandwoodError(f"this {type(path).__name__} is not a path; give a file's name")
-    return Path(path).expanduser()
-
-
-def _sync_folder(folder: Path) -> None:
-    """Make the rename survive a power cut, on systems that can."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _dump(state: State, file: IO[bytes]) -> None:
@@ -156,9 +117,10 @@ def _parse(file: IO[bytes], name: str) -> State:
                     f"{name} has format {version}, and this release reads up to {FORMAT}; upgrade bandwood"
                 )
             packed = archive.read(_STATE)
-            return msgspec.msgpack.decode(packed, type=State, ext_hook=lambda _, key: _array(archive, key))
+            state = msgspec.msgpack.decode(packed, type=State, ext_hook=lambda _, key: _array(archive, key))
     except _DAMAGE:
         raise BandwoodError(f"{name} is damaged or cut short; restore it from a backup") from None
+    return upgraded(state, version)
 
 
 def _array(archive: zipfile.ZipFile, key: memoryview) -> Any:

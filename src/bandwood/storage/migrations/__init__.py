@@ -1,0 +1,18 @@
+"""Bring what an earlier release stored up to today's format. Migrations work on plain dicts and arrays."""
+
+from collections.abc import Callable
+
+from bandwood.arrays import State
+from bandwood.storage.schema import FORMAT
+
+# For each format, the steps that take a whole model's state to the next, in order.
+_STEPS: dict[int, list[Callable[[State], State]]] = {
+    1: [],
+}
+
+
+def upgraded(state: State, version: int) -> State:
+    for older in range(version, FORMAT):
+        for step in _STEPS[older]:
+            state = step(state)
+    return state
