@@ -1,0 +1,30 @@
+"""The kinds of event, and what analytics tools call them."""
+
+from functools import lru_cache
+
+from bandwood.tables import name_key
+
+VIEW, CLICK, CART, PURCHASE = "view", "click", "cart", "purchase"
+REFUND, IMPRESSION, LIKE = "refund", "impression", "like"
+
+# The words of Google Analytics 4, Segment, the Meta pixel and Google's Retail API, and plain variants.
+_OTHER_NAMES = {
+    VIEW: "viewed, view item, product viewed, viewed product, product view, view content, page view, pv, "
+    "detail, detail page view",
+    CLICK: "clicked, select item, select content, select promotion, product clicked, product click",
+    CART: "add to cart, added to cart, add cart, cart add, product added, product added to cart, "
+    "added product, add to basket, basket",
+    PURCHASE: "purchased, buy, bought, order, ordered, transaction, sale, order completed, completed order, "
+    "ordered product, checkout completed, purchase complete, product purchased",
+    REFUND: "refunded, return, returned, cancel, cancelled, canceled, cancellation, order refunded, "
+    "order cancelled",
+    IMPRESSION: "impressions, shown, view item list, view promotion, product list viewed, product impression",
+    LIKE: "liked",
+}
+_KINDS = {name_key(name): kind for kind, names in _OTHER_NAMES.items() for name in [kind, *names.split(",")]}
+
+
+@lru_cache(maxsize=1024)
+def usual_kind(word: str) -> str:
+    """`add_to_cart` and `Product Added` both give `cart`. A site's own word stays as it is."""
+    return _KINDS.get(name_key(word), word)
