@@ -1,6 +1,8 @@
 import gzip
 import json
 import os
+import subprocess
+import sys
 import threading
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -96,6 +98,44 @@ def test_quotes_as_people_type_them(saved):
     assert table["title"].to_list() == ['12" pan', "Big mug", '<p>one\n"two"</p>', "=SUM(A1)"]
 
 
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ['"Best pan', "Hoe", 'Rake 14"', "Fork"],
+        ['"Best pan', 'Rake 14" wide', '"Fine fork', "Hoe"],
+        ["Hoe", '"Best pan', "Fork"],
+    ],
+)
+@pytest.mark.parametrize("columns", [["id", "title", "price"], ["id", "title"]])
+def test_a_stray_quote_in_tsv_is_text(saved, titles, columns):
+    table = pl.DataFrame({"id": list("abcd")[: len(titles)], "title": titles, "price": "1"}).select(columns)
+    assert read_table(saved(table.write_csv(separator="\t", quote_style="never"))).equals(table)
+
+
+@pytest.mark.parametrize("columns", [["id", "title", "price"], ["id", "price", "title"]])
+def test_a_spreadsheet_quotes_tsv_properly(saved, columns):
+    titles = ['"Best" pan', 'Two\nlines, 14"', "<ul>\n\t<li>A tab</li>\n</ul>"]
+    table = pl.DataFrame({"id": list("abc"), "title": titles, "price": "1"}).select(columns)
+    assert read_table(saved(table.write_csv(separator="\t"))).equals(table)
+
+
+@pytest.mark.parametrize(("before", "said"), [("", "3"), ("read_table(path)", "get_context('spawn')")])
+def test_a_forked_process_reads_or_names_the_cure(saved, before, said):
+    program = f"""
+import os, signal
+from bandwood.tables import read_table
+path = {str(saved(CLEAN))!r}
+{before}
+if os.fork():
+    os.wait()
+else:
+    signal.alarm(20)
+    print(read_table(path).height)
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert said in (ended.stderr if before else ended.stdout)
+
+
 def test_blank_and_repeated_column_names(saved):
     assert read_table(saved(",id,,size,size\n0,a,b,c,d\n")).columns == [
         *("column 1", "id", "column 3", "size", "size (2)")
@@ -165,7 +205,8 @@ REFUSED = {
     "Line 2, column 11 is not valid JSON": '{"id": "a"}\n{"id": "b"]\n',
     "must be a JSON object": '["a", "b"]',
     "several tables": '{"a": [{"id": 1}], "b": [{"id": 2}]}',
-    "spreadsheet": b"PK\x03\x04...",
+    "Excel workbook": b"\xd0\xcf\x11\xe0...",
+    "opened on line 2": 'id,title,price\na,"Pan,1\nb,Hoe,2\nc,Rake 14",3\n',
     "not a table": bytes(range(256)) * 9,
     "cut short": gzip.compress(CLEAN.encode())[:-9],
     "damaged": SAVED["Parquet"][:-9],

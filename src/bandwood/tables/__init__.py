@@ -1,6 +1,7 @@
 """The one place where a file or a frame becomes a table."""
 
 from bandwood.tables.columns import ColumnRole, find_column, is_identifier, name_key, uselessness
+from bandwood.tables.forks import require_polars
 from bandwood.tables.reader import Source, read_batches, read_table
 from bandwood.tables.values import as_ids, typed
 
@@ -13,6 +14,7 @@ __all__ = [
     "name_key",
     "read_batches",
     "read_table",
+    "require_polars",
     "typed",
     "uselessness",
 ]

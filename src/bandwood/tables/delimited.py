@@ -36,39 +36,75 @@ def delimited_frames(text: Text, keep_overflow: bool) -> Iterator[pl.DataFrame]:
 
 
 def _block_frames(text: Text, layout: Layout) -> Iterator[pl.DataFrame]:
-    lines, skipped = 0, layout.lines_before_data
+    lines_before, skipped = 0, layout.lines_before_data
     for block in text.blocks():
         body = "".join((block + text.line()).split("\n", skipped)[skipped:])
-        lines, skipped = lines + skipped, 0
+        lines_before, skipped = lines_before + skipped, 0
         if '"' in body:
-            body, count = _unquoted(body, text, layout.separator, lines)
-            yield _parse(body, layout.header, _CELL_END, _ROW_END)
+            lines = list(io.StringIO(body.replace(_CELL_END, " ").replace(_ROW_END, " ")))
+            rows = map(_CELL_END.join, _quoted_rows(lines, text, layout, lines_before))
+            yield _parse(_ROW_END.join(rows), layout.header, _CELL_END, _ROW_END)
+            lines_before += len(lines)
         else:
-            count = body.count("\n")
             yield _parse(body, layout.header, layout.separator, "\n")
-        lines += count
+            lines_before += body.count("\n")
 
 
-def _unquoted(block: str, text: Text, separator: str, lines_before: int) -> tuple[str, int]:
-    """The block's rows with control characters as separators, and the number of lines they took.
+def _quoted_rows(lines: list[str], text: Text, layout: Layout, lines_before: int) -> Iterator[list[str]]:
+    """The cells of each row. A row that runs past the last of `lines` appends its further lines to them.
 
-    Polars refuses quotes as people type them (`12" pan`, a space before a quote); the csv module does not.
+    Polars and DuckDB misread quotes as people type them (`12" pan`, `"Big" mug`); the csv module does not.
     """
-    lines = list(io.StringIO(block.replace(_CELL_END, " ").replace(_ROW_END, " ")))
-    source = chain(lines, iter(text.line, ""))
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
-    rows = []
-    while (start := reader.line_num) < len(lines):
+
+    def lines_from(start: int) -> Iterator[str]:
+        yield from map(lines.__getitem__, range(start, len(lines)))
+        for line in iter(text.line, ""):
+            lines.append(line)
+            yield line
+
+    start = 0
+    while start < len(lines):
+        first = start
+        reader = csv.reader(lines_from(first), delimiter=layout.separator, skipinitialspace=True, strict=True)
         try:
-            cells = next(reader)
+            for cells in reader:
+                end = first + reader.line_num
+                if (end - start > 1 or len(cells) < len(layout.header)) and _are_rows(
+                    lines[start:end], layout
+                ):
+                    break
+                yield cells
+                if (start := end) == len(lines):
+                    return
         except csv.Error:
-            if reader.line_num > start + 1 or lines[start].count('"') % 2:
-                raise BandwoodError(
-                    f"A quote opened on line {lines_before + start + 1} is never closed. Close or remove it."
-                ) from None
-            cells = next(csv.reader([lines[start]], delimiter=separator, skipinitialspace=True))
-        rows.append(_CELL_END.join(cells))
-    return _ROW_END.join(rows), reader.line_num
+            pass
+        yield _badly_quoted_row(lines[start], layout, lines_before + start + 1)
+        start += 1
+
+
+def _are_rows(lines: list[str], layout: Layout) -> bool:
+    """Whether a stray quote and an inch mark have made one row of lines that are each a whole row."""
+    whole = sum(line.count(layout.separator) + 1 == len(layout.header) > 1 for line in lines)
+    if layout.separator == "\t":
+        return 2 * whole > len(lines)
+    # A quoted text may well hold commas, so it takes more to doubt it.
+    return whole == len(lines) > 1 and len(layout.header) > 2 and bool(re.search(r'\d"', lines[-1]))
+
+
+def _badly_quoted_row(line: str, layout: Layout, number: int) -> list[str]:
+    cells = next(csv.reader([line], delimiter=layout.separator, skipinitialspace=True))
+    as_written = line.split(layout.separator)
+    # Many programs never quote in TSV, so there a quote may be part of the text.
+    is_plain = layout.separator == "\t" and len(as_written) == len(layout.header)
+    if (
+        line.count('"') % 2 == 0
+        and not cells[-1].endswith("\n")
+        and not (is_plain and len(cells) < len(as_written))
+    ):
+        return cells
+    if is_plain:
+        return as_written
+    raise BandwoodError(f"A quote opened on line {number} is never closed. Close or remove it.")
 
 
 def _parse(body: str, header: list[str], separator: str, row_end: str) -> pl.DataFrame:

@@ -8,6 +8,7 @@ MAX_ROW_CHARACTERS = 16_000_000
 # These two bound what is held in memory at once: a catalog, or a JSON document. Logs are streamed.
 MAX_TABLE_ROWS = 20_000_000
 MAX_DOCUMENT_CHARACTERS = 1_000_000_000
+MAX_UNPACKED_BYTES = 1_000_000_000  # of a workbook
 
 
 def check_width(columns: int) -> None:

@@ -4,6 +4,7 @@ import gzip
 import os
 import shutil
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -14,9 +15,12 @@ import polars as pl
 from bandwood.errors import BandwoodError
 from bandwood.tables.delimited import delimited_frames
 from bandwood.tables.documents import is_json, json_frames
+from bandwood.tables.feeds import feed_frame, is_feed
+from bandwood.tables.forks import require_polars
 from bandwood.tables.frames import from_pandas, from_records, plain, stacked
 from bandwood.tables.limits import MAX_TABLE_ROWS
-from bandwood.tables.text import open_text
+from bandwood.tables.text import Text, open_text
+from bandwood.tables.workbooks import write_sheet
 
 # A path, a pandas or Polars frame, or a list of dicts.
 Source: TypeAlias = Any
@@ -24,8 +28,7 @@ Source: TypeAlias = Any
 BATCH_ROWS = 100_000
 _BATCH_CELLS = 4_000_000
 _NOT_TABLES = {
-    b"PK\x03\x04": "a spreadsheet or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"\xd0\xcf\x11\xe0": "an old or a password-protected Excel workbook",
     b"\x28\xb5\x2f\xfd": "compressed, but not with gzip",
     b"\xfd7zXZ": "compressed, but not with gzip",
     b"BZh91AY": "compressed, but not with gzip",
@@ -57,6 +60,7 @@ def read_batches(
 
 
 def _frames(source: Source, *, keep_overflow: bool) -> Iterator[pl.DataFrame]:
+    require_polars()
     if isinstance(source, str | os.PathLike):
         yield from _named_file_frames(Path(source).expanduser(), keep_overflow)
     elif isinstance(source, pl.DataFrame):
@@ -82,7 +86,7 @@ def _named_file_frames(path: Path, keep_overflow: bool) -> Iterator[pl.DataFrame
             yield from _file_frames(file, keep_overflow)
     except BandwoodError as error:
         raise BandwoodError(f"{path}: {error}") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+    except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
         cause = str(error).partition("\n")[0]
         raise BandwoodError(f"{path} is damaged or cut short ({cause}). Export it again.") from None
     except OSError as error:
@@ -106,12 +110,20 @@ def _file_frames(file: IO[bytes], keep_overflow: bool) -> Iterator[pl.DataFrame]
     file.seek(0)
     for signature, kind in _NOT_TABLES.items():
         if start.startswith(signature):
-            raise BandwoodError(f"This is {kind}. Save the table as CSV, Parquet or JSON.")
+            raise BandwoodError(f"This is {kind}. Save the table as CSV, .xlsx, Parquet or JSON.")
     if start.startswith(b"\x1f\x8b") and not isinstance(file, gzip.GzipFile):
         yield from _file_frames(cast(IO[bytes], gzip.GzipFile(fileobj=file)), keep_overflow)
     elif start.startswith(b"PAR1"):
         parquet = file.read() if isinstance(file, gzip.GzipFile) else file
         yield from _frames(pl.scan_parquet(parquet), keep_overflow=False)
+    elif start.startswith(b"PK\x03\x04"):
+        with tempfile.TemporaryFile("w+", encoding="utf-8") as sheet:
+            write_sheet(file, sheet)
+            sheet.seek(0)
+            yield from delimited_frames(Text(sheet), keep_overflow)
     else:
         with open_text(file) as text:
-            yield from json_frames(text) if is_json(text.head) else delimited_frames(text, keep_overflow)
+            if is_feed(text.head):
+                yield feed_frame(text)
+            else:
+                yield from json_frames(text) if is_json(text.head) else delimited_frames(text, keep_overflow)

@@ -50,7 +50,7 @@ def open_text(file: IO[bytes]) -> Iterator[Text]:
         _accented_lines(file), encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
     )
     if guess["encoding"] is None:
-        raise BandwoodError("This is not a table. Give CSV, TSV, Parquet, JSON or JSON Lines.")
+        raise BandwoodError("This is not a table. Give CSV, TSV, .xlsx, Parquet, JSON or an XML feed.")
     file.seek(0)
     with io.TextIOWrapper(file, guess["encoding"]) as stream:
         yield Text(stream)
@@ -60,7 +60,8 @@ def _accented_lines(file: IO[bytes]) -> bytes:
     """The first lines that are not plain ASCII, wherever they are: only they show the encoding."""
     blocks = takewhile(_has_lines, iter(partial(file.read, _BLOCK), b""))
     block = next((block + file.read(_BLOCK) for block in blocks if not block.isascii()), b"")
-    return b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
+    lines = block.splitlines(keepends=True)
+    return b"".join(line for line in lines if not line.isascii() or line.startswith(b"<?xml"))
 
 
 def _has_lines(block: bytes) -> bool:

@@ -8,6 +8,7 @@ from bandwood.errors import BandwoodError
 from bandwood.tables.numbers import Parser
 
 _DATE_SHAPE = r"^(\d+[-/.]\d+[-/.]\d|\d+[ -]\p{L}{3,9}[ -]\d\d|\p{L}{3,9} \d+, \d{4})"
+_WEEKDAY = r"^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*, "
 _YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d"]
 _NAMED_MONTH = ["%d %B %Y", "%B %d, %Y", "%d-%B-%y", "%d-%B-%Y"]
 _DAY_FIRST = ["%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y"]
@@ -17,7 +18,7 @@ _CLOCKS = [" %H:%M:%S%.f", " %H:%M:%S%.f%#z", "", " %H:%M", " %H:%M%#z", " %I:%M
 
 def time_parser(sample: pl.Series, *, to_utc: bool = False) -> Parser | None:
     """Reads times in the style that `sample`, which is text, mostly has; None if it holds few."""
-    sample = sample.drop_nulls()
+    sample = sample.drop_nulls().str.replace(_WEEKDAY, "")
     if sample.head(100).str.contains(_DATE_SHAPE).sum() * 2 <= len(sample.head(100)):
         return None
     styles = [_YEAR_FIRST, ["%d.%m.%Y"], _NAMED_MONTH, _DAY_FIRST, _MONTH_FIRST]
@@ -44,7 +45,9 @@ def _refuse_ambiguity(sample: pl.Series, day_first: pl.Series, month_first: pl.S
 
 
 def _read(text: pl.Series, dates: list[str], to_utc: bool) -> pl.Series:
-    text = text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" ?(UTC|GMT|Z)$", "")
+    text = (
+        text.str.replace(_WEEKDAY, "").str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" ?(UTC|GMT|Z)$", "")
+    )
     text = text.str.replace(r"(:\d\d(?:\.\d+)?) ?([-+]\d\d(:?\d\d)?)$", "$1$2" if to_utc else "$1")
     times = pl.Series(text.name, dtype=pl.Datetime("us")).extend_constant(None, len(text))
     for layout in (date + clock for clock in _CLOCKS for date in dates):
