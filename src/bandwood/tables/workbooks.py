@@ -1,4 +1,4 @@
-"""Excel workbooks. A sheet is written out as CSV, so that titles, totals and values are read as in any file."""
+"""Excel workbooks. A sheet is written out as CSV, so that it is read as any other file."""
 
 import csv
 import warnings
