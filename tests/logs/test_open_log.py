@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from bandwood import BandwoodError, Recommender
-from bandwood.logs import LogColumns, open_log, spool, survey
-from bandwood.tables import text
+from bandwood.logs import LogColumns, open_log
+from bandwood.tables import spool, survey, text
 from tests.logs.made_up import clicks, with_cell
 
 

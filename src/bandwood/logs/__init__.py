@@ -2,7 +2,7 @@
 
 from bandwood.logs.fingerprints import fitted_share
 from bandwood.logs.log import Log, LogBatch, open_log
-from bandwood.logs.roles import LogColumns
+from bandwood.logs.roles import LogColumns, NoRewards
 from bandwood.logs.warm import warm_start
 
-__all__ = ["Log", "LogBatch", "LogColumns", "fitted_share", "open_log", "warm_start"]
+__all__ = ["Log", "LogBatch", "LogColumns", "NoRewards", "fitted_share", "open_log", "warm_start"]

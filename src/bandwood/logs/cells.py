@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from bandwood.errors import BandwoodError
-from bandwood.tables import as_ids, is_identifier
+from bandwood.tables import as_ids, is_identifier, numbers_of, seconds_of
 from bandwood.tables.frames import as_text
-from bandwood.tables.numbers import Parser, number_parser
-from bandwood.tables.times import time_parser
+from bandwood.tables.numbers import Parser
 from bandwood.tables.values import boolean_parser, parser_for, without_markers
 
 _MAX_POSITION = 1_000_000
@@ -29,7 +27,7 @@ def item_reader(column: str, *, escaped: bool) -> Reader:
 
 def reward_reader(sample: pl.Series, *, blank: float | None, within: tuple[float, float] | None) -> Reader:
     """`blank` is what an empty cell means; with None, its row is bad."""
-    numbers = _number_parser(sample)
+    numbers = numbers_of(sample)
 
     def parse(cells: pl.Series) -> pl.Series:
         return pl.select(pl.when(cells.is_null()).then(blank).otherwise(numbers(cells))).to_series()
@@ -46,18 +44,17 @@ def reward_reader(sample: pl.Series, *, blank: float | None, within: tuple[float
 
 def probability_reader(sample: pl.Series) -> Reader:
     good = _requiring(lambda chances: chances.is_between(0, 1, closed="right"))
-    return Reader(sample.name, _number_parser(sample), good, "a probability above 0 and at most 1")
+    return Reader(sample.name, numbers_of(sample), good, "a probability above 0 and at most 1")
 
 
 def position_reader(sample: pl.Series) -> Reader:
     good = _requiring(lambda places: places.is_between(0, _MAX_POSITION) & (places == places.round()))
-    return Reader(sample.name, _number_parser(sample), good, "a position, counted from 0 or from 1")
+    return Reader(sample.name, numbers_of(sample), good, "a position, counted from 0 or from 1")
 
 
 def time_reader(sample: pl.Series, time_format: str | None) -> Reader:
     """Gives numbers in the order of the times: seconds since 1970, unless the column is already numbers."""
-    times = _time_parser(sample, time_format)
-    parse = _number_parser(sample) if times is None else lambda cells: times(cells).dt.epoch("us") / 1e6
+    parse = seconds_of(sample, time_format)
     expected = f"a time like {time_format}" if time_format else "a time like 2024-01-31 18:30:00"
     return Reader(sample.name, parse, _requiring(pl.Series.is_finite), expected)
 
@@ -132,39 +129,3 @@ def _id_parser(escaped: bool) -> Parser:
 
 def _label_ids(cells: pl.Series) -> pl.Series:
     return without_markers(as_ids(cells))
-
-
-def _number_parser(sample: pl.Series) -> Parser:
-    from_text = number_parser(
-        without_markers(as_text(sample.clear() if sample.dtype.is_numeric() else sample))
-    )
-
-    def parse(cells: pl.Series) -> pl.Series:
-        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-            return cells.cast(pl.Float64)
-        text = as_text(cells)
-        numbers = from_text(text)
-        return numbers.fill_null(boolean_parser(text).cast(pl.Float64)) if numbers.has_nulls() else numbers
-
-    return parse
-
-
-def _time_parser(sample: pl.Series, time_format: str | None) -> Parser | None:
-    if sample.dtype in (pl.Datetime, pl.Date):
-        return _caster(pl.Datetime("us"))
-    if time_format is not None:
-        parse = _of_text(lambda text: text.str.to_datetime(time_format, time_unit="us", strict=False))
-        try:
-            parse(sample.head(1))
-        except pl.exceptions.PolarsError:
-            raise BandwoodError(
-                f"{time_format!r} is no time format. An example is '%d/%m/%Y %H:%M'."
-            ) from None
-        return parse
-    try:
-        times = time_parser(sample, to_utc=True) if sample.dtype == pl.String else None
-    except BandwoodError as error:
-        raise BandwoodError(
-            f"{error} Or give their pattern, such as --time-format '%d/%m/%Y %H:%M'."
-        ) from None
-    return times and _of_text(times)

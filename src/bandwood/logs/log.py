@@ -11,12 +11,12 @@ import polars as pl
 
 from bandwood.arrays import Doubles, Ints
 from bandwood.errors import BandwoodError
-from bandwood.logs.plan import CONTEXT, EXTRA, ITEM_FEATURE, Plan, make_plan
+from bandwood.logs.plan import CONTEXT, EXTRA, ITEM_FEATURE, Plan, make_plan, with_context_fields
 from bandwood.logs.roles import LogColumns, find_main_columns
-from bandwood.logs.spool import Spool, sorted_by
-from bandwood.logs.survey import survey
 from bandwood.tables import ColumnRole, Source, name_key
 from bandwood.tables.columns import listed
+from bandwood.tables.spool import Spool, sorted_by
+from bandwood.tables.survey import survey
 
 if TYPE_CHECKING:
     from bandwood.catalog import Catalog
@@ -151,7 +151,7 @@ def open_log(
     given = columns or LogColumns()
     catalog_roles = [] if catalog is None else catalog.roles
     catalog_id = next((role.column for role in catalog_roles if role.role == "id"), None)
-    surveyed = survey(source)
+    surveyed = survey(source, with_context_fields)
     # One list of columns to ignore may serve both files.
     only_in_catalog = {name_key(role.column) for role in catalog_roles} - set(
         map(name_key, surveyed.sample.columns)
@@ -162,9 +162,7 @@ def open_log(
         plan = make_plan(surveyed, main, given, [role.column for role in catalog_roles], reward_range)
         frames, totals = _good_rows(surveyed.frames, plan, skip_bad_rows)
     except BandwoodError as error:
-        raise BandwoodError(
-            f"{source}: {error}" if isinstance(source, str | os.PathLike) else error
-        ) from None
+        raise type(error)(f"{source}: {error}" if isinstance(source, str | os.PathLike) else error) from None
     finally:
         surveyed.frames.close()
     log = Log(sorted_by(frames, "time") if main.time else frames, plan, totals, surveyed.sample.columns)

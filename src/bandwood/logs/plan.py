@@ -7,18 +7,21 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from bandwood.context.encoder.values import UNNAMED
+from bandwood.errors import BandwoodError
 from bandwood.logs import cells
 from bandwood.logs.cells import Reader
 from bandwood.logs.leaks import DESCRIBES_ITEM, leak
 from bandwood.logs.roles import LogColumns, MainColumns, named_columns
-from bandwood.logs.survey import LOGGED_FIELD, Survey
 from bandwood.tables import ColumnRole, name_key, uselessness
 from bandwood.tables.columns import name_words
 from bandwood.tables.delimited import OVERFLOW
-from bandwood.tables.frames import as_text
+from bandwood.tables.documents import decode_json
+from bandwood.tables.frames import as_text, from_records
+from bandwood.tables.survey import Survey
 
 # Prefixes of the columns of a parsed batch, beside item, reward, probability, position and time.
 CONTEXT, EXTRA, ITEM_FEATURE = "context:", "extra:", "feature:"
+LOGGED_FIELD = "context."
 
 # In fewer rows than this, a column of visitors' ids may have no repeats by chance.
 _ROWS_TO_TELL_A_CODE = 1000
@@ -178,3 +181,25 @@ def _plan_context(plan: Plan, sample: pl.Series) -> None:
     is_whole_context = name_key(sample.name) == "context" and kind == "vectors"
     name = UNNAMED if is_whole_context else sample.name.removeprefix(LOGGED_FIELD)
     plan.add(CONTEXT + name, reader, "context", kind)
+
+
+def with_context_fields(batch: pl.DataFrame) -> pl.DataFrame:
+    """Spread a column `context` of JSON objects into a column per field. Other cells stay."""
+    name = next((name for name in batch.columns if name_key(name) == "context"), None)
+    if name is None or batch[name].dtype != pl.String or not batch[name].str.starts_with("{").any():
+        return batch
+    texts = batch[name].unique(maintain_order=True)
+    objects = [_object(text) for text in texts]
+    is_object = pl.Series([value is not None for value in objects])
+    rows = batch[name].replace_strict(texts, range(len(texts)), return_dtype=pl.UInt32)
+    fields = from_records([{"context": value} for value in objects]).drop("context", strict=False)
+    others = pl.when(~is_object.gather(rows)).then(pl.col(name))
+    return batch.with_columns(others, *(field.gather(rows) for field in fields))
+
+
+def _object(text: str | None) -> dict[str, object] | None:
+    try:
+        value = decode_json(text or "{}")
+    except BandwoodError:
+        return None
+    return value if isinstance(value, dict) else None

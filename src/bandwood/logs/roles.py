@@ -38,6 +38,10 @@ _USUAL_NAMES = {
 _LEAST_TIME = 20_000
 
 
+class NoRewards(BandwoodError):
+    """The log has no column of rewards, or only clicks. It may still be read as events."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class LogColumns:
     """Names of a log's columns. Those left out are recognised by their usual names.
@@ -111,7 +115,7 @@ def find_main_columns(sample: pl.DataFrame, given: LogColumns, catalog_id: str |
             f"The log has no column of items. Name one of {listed(sample.columns)} with --item."
         )
     if reward is None:
-        raise BandwoodError(
+        raise NoRewards(
             f"The log has no column of rewards. Name one of {listed(sample.columns)} with --reward. "
             f"Or is each row a click? {ONLY_CLICKS}"
         )

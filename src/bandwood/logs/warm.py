@@ -8,7 +8,7 @@ import polars as pl
 from bandwood.errors import BandwoodError
 from bandwood.logs.fingerprints import Fingerprint
 from bandwood.logs.log import Log
-from bandwood.logs.roles import ONLY_CLICKS
+from bandwood.logs.roles import ONLY_CLICKS, NoRewards
 
 if TYPE_CHECKING:
     from bandwood.recommender import Recommender
@@ -50,4 +50,4 @@ def _check(recommender: "Recommender", log: Log) -> None:
             "Make the recommender with reward_range=log.reward_range."
         )
     if lowest == highest != 0 and not log.has_ratings:
-        raise BandwoodError(f"Every reward in the log is {lowest:g}: it has only clicks. {ONLY_CLICKS}")
+        raise NoRewards(f"Every reward in the log is {lowest:g}: it has only clicks. {ONLY_CLICKS}")

@@ -1,5 +1,6 @@
 """The one place where a file or a frame becomes a table."""
 
+from bandwood.tables.cells import numbers_of, seconds_of
 from bandwood.tables.columns import ColumnRole, find_column, is_identifier, name_key, uselessness
 from bandwood.tables.forks import require_polars
 from bandwood.tables.reader import Source, read_batches, read_table
@@ -12,9 +13,11 @@ __all__ = [
     "find_column",
     "is_identifier",
     "name_key",
+    "numbers_of",
     "read_batches",
     "read_table",
     "require_polars",
+    "seconds_of",
     "typed",
     "uselessness",
 ]

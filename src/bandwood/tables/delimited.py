@@ -69,9 +69,8 @@ def _quoted_rows(lines: list[str], text: Text, layout: Layout, lines_before: int
         try:
             for cells in reader:
                 end = first + reader.line_num
-                if (end - start > 1 or len(cells) < len(layout.header)) and _are_rows(
-                    lines[start:end], layout
-                ):
+                is_odd = end - start > 1 or len(cells) < len(layout.header)
+                if is_odd and _are_rows(lines[start:end], layout):
                     break
                 yield cells
                 if (start := end) == len(lines):
@@ -96,11 +95,8 @@ def _badly_quoted_row(line: str, layout: Layout, number: int) -> list[str]:
     as_written = line.split(layout.separator)
     # Many programs never quote in TSV, so there a quote may be part of the text.
     is_plain = layout.separator == "\t" and len(as_written) == len(layout.header)
-    if (
-        line.count('"') % 2 == 0
-        and not cells[-1].endswith("\n")
-        and not (is_plain and len(cells) < len(as_written))
-    ):
+    is_closed = line.count('"') % 2 == 0 and not cells[-1].endswith("\n")
+    if is_closed and not (is_plain and len(cells) < len(as_written)):
         return cells
     if is_plain:
         return as_written

@@ -45,9 +45,7 @@ def _refuse_ambiguity(sample: pl.Series, day_first: pl.Series, month_first: pl.S
 
 
 def _read(text: pl.Series, dates: list[str], to_utc: bool) -> pl.Series:
-    text = (
-        text.str.replace(_WEEKDAY, "").str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" ?(UTC|GMT|Z)$", "")
-    )
+    text = text.str.replace_all(_WEEKDAY + "| ?(UTC|GMT|Z)$", "").str.replace(r"(\d)T(\d)", "$1 $2")
     text = text.str.replace(r"(:\d\d(?:\.\d+)?) ?([-+]\d\d(:?\d\d)?)$", "$1$2" if to_utc else "$1")
     times = pl.Series(text.name, dtype=pl.Datetime("us")).extend_constant(None, len(text))
     for layout in (date + clock for clock in _CLOCKS for date in dates):

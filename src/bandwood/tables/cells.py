@@ -1,0 +1,48 @@
+"""Read a column as numbers or times, whatever type its batches have. A sample settles how."""
+
+import polars as pl
+
+from bandwood.errors import BandwoodError
+from bandwood.tables.frames import as_text
+from bandwood.tables.numbers import Parser, number_parser
+from bandwood.tables.times import time_parser
+from bandwood.tables.values import boolean_parser, without_markers
+
+
+def numbers_of(sample: pl.Series) -> Parser:
+    """Gives Float64, with 1 and 0 for true and false, and null for other cells."""
+    from_text = number_parser(
+        without_markers(as_text(sample.clear() if sample.dtype.is_numeric() else sample))
+    )
+
+    def parse(cells: pl.Series) -> pl.Series:
+        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+            return cells.cast(pl.Float64)
+        text = as_text(cells)
+        numbers = from_text(text)
+        return numbers.fill_null(boolean_parser(text).cast(pl.Float64)) if numbers.has_nulls() else numbers
+
+    return parse
+
+
+def seconds_of(sample: pl.Series, time_format: str | None = None) -> Parser:
+    """Gives seconds since 1970, and null for other cells. A column of numbers stays as it is."""
+    times = _time_parser(sample, time_format)
+    return numbers_of(sample) if times is None else lambda cells: times(cells).dt.epoch("us") / 1e6
+
+
+def _time_parser(sample: pl.Series, time_format: str | None) -> Parser | None:
+    if sample.dtype in (pl.Datetime, pl.Date):
+        return lambda cells: cells.cast(pl.Datetime("us"), strict=False)
+    try:
+        if time_format is None:
+            parse = time_parser(sample, to_utc=True) if sample.dtype == pl.String else None
+            return parse and (lambda cells: parse(as_text(cells)))
+        as_text(sample.head(1)).str.to_datetime(time_format, strict=False)
+    except BandwoodError as error:
+        raise BandwoodError(
+            f"{error} Or give their pattern, such as --time-format '%d/%m/%Y %H:%M'."
+        ) from None
+    except pl.exceptions.PolarsError:
+        raise BandwoodError(f"{time_format!r} is no time format. An example is '%d/%m/%Y %H:%M'.") from None
+    return lambda cells: as_text(cells).str.to_datetime(time_format, time_unit="us", strict=False)
