@@ -23,8 +23,8 @@ def find_programs():
 
 
 class Postgres:
-    def __init__(self):
-        self.port = free_port()
+    def __init__(self, standby_of=None):
+        self.port, self._primary = free_port(), standby_of
         self._names = (f"log{number}" for number in itertools.count())
         # PostgreSQL refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
@@ -33,9 +33,11 @@ class Postgres:
         self._folder = tempfile.mkdtemp(prefix="bandwood-postgres-")
         if self._user:
             shutil.chown(self._folder, self._user)
-        self._run(
-            "initdb", "--username=bandwood", "--auth=trust", "--no-sync", "--encoding=UTF8", "--locale=C"
-        )
+        if self._primary:
+            source = f"--dbname=postgresql://bandwood@127.0.0.1:{self._primary.port}"
+            self._run("pg_basebackup", source, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+        else:
+            self._run("initdb", "--username=bandwood", "--auth=trust", "--no-sync", "-EUTF8", "--locale=C")
         self.start()
         return self
 
@@ -52,11 +54,11 @@ class Postgres:
     def crash(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
-    def new_database(self):
+    def new_database(self, options=""):
         """The address of an empty database."""
         server, name = f"postgresql://bandwood@127.0.0.1:{self.port}", next(self._names)
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{server}/{name}"
 
     def _run(self, program, *arguments):

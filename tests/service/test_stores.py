@@ -10,10 +10,12 @@ import msgspec
 import pytest
 
 from bandwood.errors import BandwoodError
+from bandwood.service.backup import back_up
 from bandwood.service.records import Changed, Discarded, Finished, Request, Rewarded, Served, Standing
-from bandwood.service.stores import StoreUnavailable, open_store
+from bandwood.service.stores import StoreUnavailable, open_store, read_store, sqlite
 from bandwood.service.stores import postgres as driver
 from bandwood.service.stores.base import Snapshot
+from tests.service.postgres import Postgres
 
 BEFORE = Standing(1.0, ["a"])
 
@@ -162,3 +164,71 @@ def test_a_frozen_writer_is_cut_off(postgres, monkeypatch):
             frozen.append([served("lost")])
             assert append(other, served("kept")) == 1
         assert append(frozen, served("after")) == 2
+
+
+def test_a_replica_returns_to_the_primary_and_never_settles_on_a_standby(postgres):
+    name = postgres.new_database().rpartition("/")[2]
+    with Postgres(standby_of=postgres) as standby:
+        address = f"postgresql://bandwood@127.0.0.1:{postgres.port},127.0.0.1:{standby.port}/{name}"
+        with start(open_store(address)) as store:
+            postgres.crash()
+            try:
+                for _ in range(3):  # the first finds its connection broken, and the others look for a new one
+                    with pytest.raises(StoreUnavailable):
+                        append(store, served("lost"))
+            finally:
+                postgres.start()
+            assert append(store, served("kept")) == 1
+
+
+def test_any_text_is_stored_whatever_encoding_the_address_asks_for(postgres):
+    with start(open_store(postgres.new_database() + "?client_encoding=latin1")) as store:
+        append(store, served("5 €"))
+        assert store.about({"5 €"}) == [served("5 €")]
+
+
+def test_a_database_that_cannot_hold_all_text_is_refused(postgres):
+    with pytest.raises(BandwoodError, match=r"LATIN1.*UTF8"):
+        open_store(postgres.new_database("ENCODING 'LATIN1' TEMPLATE template0"))
+
+
+def test_scrubbing_does_not_wait_for_a_long_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 3600)
+    with start(open_store(str(tmp_path / "log.db"))) as store:
+        with closing(sqlite3.connect(tmp_path / "log.db")) as reader:
+            reader.executescript("BEGIN; SELECT count(*) FROM bandwood_events")
+            append(store, served("a"))
+            assert not store.scrub()
+        assert store.scrub() and (tmp_path / "log.db-wal").stat().st_size == 0
+
+
+def test_a_backup_is_private_and_whole_and_can_be_made_again(store, address, tmp_path):
+    (folder := tmp_path / "backups").mkdir()
+    for count in (1, 600):
+        head = append(store, *(served(f"{count}-{number}") for number in range(count)))
+        with read_store(address) as source:
+            assert back_up(source, str(folder / "copy.db")) == head
+    assert [(path.name, stat.S_IMODE(path.stat().st_mode)) for path in folder.iterdir()] == [
+        ("copy.db", 0o600)
+    ]
+    with open_store(str(folder / "copy.db")) as copy:
+        assert copy.read(300) == store.read(300) and list(copy.snapshot_parts("start")) == [b"model"]
+
+
+def test_a_backup_restores_into_an_empty_database_only(store, address, postgres):
+    append(store, served("a"))
+    target = postgres.new_database()
+    with read_store(address) as source:
+        back_up(source, target)
+        with pytest.raises(BandwoodError, match="already holds a log"):
+            back_up(source, target)
+    with open_store(target) as copy:
+        assert append(copy, served("b")) == 2 and copy.identity() == "one"
+
+
+def test_a_backup_replaces_neither_a_store_in_use_nor_another_file(tmp_path):
+    (tmp_path / "items.csv").write_text("id\n" + "a\n" * 100)
+    with start(open_store(str(tmp_path / "log.db"))) as store:
+        for name, message in ("log.db", "in use"), ("items.csv", "not an earlier backup"):
+            with pytest.raises(BandwoodError, match=message):
+                back_up(store, str(tmp_path / name))

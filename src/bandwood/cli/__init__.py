@@ -18,6 +18,7 @@ COMMANDS: list[str] = [
     "evaluate",
     "serve",
     "export",
+    "backup",
     "paper",
 ]
 

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from bandwood.cli.serve import DEFAULT_STORE, StoreAddress
+from bandwood.cli.serve import DEFAULT_STORE, StoreAddress, StoreArgument
 from bandwood.cli.terminal import note
 from bandwood.errors import BandwoodError
 
 
 def command(
-    where: Annotated[str | None, Argument(metavar="[STORE]", help="The same as --store.")] = None,
+    where: StoreArgument = None,
     *,
     output: Annotated[
         Path,
@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Write out a service's log, joined with its rewards, for fit and evaluate."""
     from bandwood.service.export import export_log, replay
-    from bandwood.service.stores import open_store
+    from bandwood.service.stores import read_store
     from bandwood.storage import model_file
 
     if output.suffix.lower() not in (".parquet", ".csv", ".bandwood"):
@@ -30,11 +30,7 @@ def command(
         )
     if not output.parent.is_dir():
         raise BandwoodError(f"There is no folder {output.parent}. Create it, or give another --output.")
-    with open_store(where or store or DEFAULT_STORE, read_only=True) as opened:
-        if not opened.exists():
-            raise BandwoodError(
-                f"{opened.name} holds no log. Give the --store that `bandwood serve` was given."
-            )
+    with read_store(where or store or DEFAULT_STORE) as opened:
         if output.suffix.lower() == ".bandwood":
             replica = replay(opened)
             model_file.write(replica.model_state(), output)

@@ -12,7 +12,7 @@ from bandwood.errors import BandwoodError
 
 DEFAULT_STORE = "bandwood.db"
 UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
-DEMO_WAIT, DEMO_HOLDOUT, DEMO_RETENTION = 2.0, 0.2, 3600.0
+DEMO_WAIT, DEMO_HOLDOUT, DEMO_RETENTION = 2.0, 0.2, 600.0
 
 
 def seconds(text: str) -> float:
@@ -30,6 +30,7 @@ StoreAddress = Annotated[
     str | None,
     setting("store", f"An SQLite file ({DEFAULT_STORE}) or a postgresql:// address.", metavar="WHERE"),
 ]
+StoreArgument = Annotated[str | None, Argument(metavar="[STORE]", help="The same as --store.")]
 
 
 def command(
@@ -67,7 +68,8 @@ def command(
     ] = None,
     seed: Annotated[int | None, setting("seed", "The seed of a new store's model.", min=0)] = None,
     reward_range: Annotated[
-        tuple[float, float] | None, setting("reward-range", "The lowest and highest reward (0 1).")
+        tuple[float, float] | None,
+        setting("reward-range", "The lowest and highest reward (0 1).", metavar="LOW HIGH"),
     ] = None,
     unrewarded: Annotated[
         str | None, setting("unrewarded", "What no reward counts as (lowest).", metavar="lowest|ignore")

@@ -1,12 +1,14 @@
 """Where the log is kept."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from bandwood.errors import BandwoodError
 from bandwood.service.stores.base import Store, StoreUnavailable
 from bandwood.service.stores.sqlite import SqliteStore
 
-__all__ = ["Store", "StoreUnavailable", "is_missing_file", "open_store"]
+__all__ = ["Store", "StoreUnavailable", "is_missing_file", "open_store", "read_store"]
 
 
 def is_missing_file(address: str) -> bool:
@@ -24,4 +26,15 @@ def open_store(address: str, *, read_only: bool = False) -> Store:
         from bandwood.service.stores.postgres import PostgresStore
     except ImportError as error:
         raise BandwoodError("PostgreSQL needs its driver: pip install 'psycopg[binary]'.") from error
-    return PostgresStore(address)
+    return PostgresStore(address, read_only=read_only)
+
+
+@contextmanager
+def read_store(address: str) -> Iterator[Store]:
+    """A store that holds a log, beside any server that is using it."""
+    with open_store(address, read_only=True) as store:
+        if not store.exists():
+            raise BandwoodError(
+                f"{store.name} holds no log. Give the --store that `bandwood serve` was given."
+            )
+        yield store

@@ -1,8 +1,9 @@
 """The interface of a store, and the SQL that is the same in each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
 from time import sleep
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, cast
 
@@ -75,8 +76,8 @@ class Store(ABC):
         """Add all of the records or none, while `locked`. Returns the position of the last."""
 
     @abstractmethod
-    def scrub(self) -> None:
-        """Let go of the copies of deleted rows that the database still holds, as far as it can."""
+    def scrub(self) -> bool:
+        """Let go of the copies of deleted rows that the database still holds. False if that must wait."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -92,6 +93,10 @@ class Store(ABC):
     @abstractmethod
     def _transaction(self) -> AbstractContextManager[None]:
         """Several statements as one commit, with no other such transaction running."""
+
+    @abstractmethod
+    def _unchanging(self) -> AbstractContextManager[None]:
+        """Every `_query` sees the store as the first one did."""
 
     @abstractmethod
     def _has_tables(self) -> bool: ...
@@ -119,15 +124,34 @@ class Store(ABC):
         with self._transaction():
             if self._has_tables():
                 return
-            self._create_tables()
-            self._execute("INSERT INTO bandwood_log VALUES (?, ?, ?)", FORMAT, identity, source)
-            body = encode(Started(start.time)).decode()
-            self._execute("INSERT INTO bandwood_events VALUES (0, ?, NULL, NULL, ?)", start.time, body)
-            self.add_snapshot(start, parts)
+            with self._creating():
+                self._execute("INSERT INTO bandwood_log VALUES (?, ?, ?)", FORMAT, identity, source)
+                body = encode(Started(start.time)).decode()
+                self._execute("INSERT INTO bandwood_events VALUES (0, ?, NULL, NULL, ?)", start.time, body)
+                self.add_snapshot(start, parts)
 
-    def _create_tables(self) -> None:
+    def copy_to(self, target: "Store") -> int:
+        """Fill an empty store with this one as it is at one moment. Returns the last position."""
+        with self._unchanging(), target._transaction(), target._creating():
+            target._insert("bandwood_log", self._query("SELECT * FROM bandwood_log"))
+            position, sql = -1, "SELECT * FROM bandwood_events WHERE position > ? ORDER BY position LIMIT ?"
+            while rows := self._query(sql, position, PAGE):
+                target._insert("bandwood_events", rows)
+                position = rows[-1][0]
+            for snapshot in self.snapshots():
+                target.add_snapshot(snapshot, self.snapshot_parts(snapshot.name))
+        return position
+
+    @contextmanager
+    def _creating(self) -> Iterator[None]:
+        """Make the tables, which the body fills."""
         for table in TABLES:
             self._execute(table.format_map(self.types))
+        yield
+
+    def _insert(self, table: str, rows: Rows) -> None:
+        marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * len(rows))
+        self._execute(f"INSERT INTO {table} VALUES {marks}", *chain(*rows))
 
     def identity(self) -> str:
         return str(self._query("SELECT identity FROM bandwood_log")[0][0])

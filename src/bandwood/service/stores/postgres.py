@@ -26,7 +26,7 @@ CREATION_LOCK = int.from_bytes(b"bandwood")
 
 
 class Link:
-    """A connection for one thread at a time, made anew after it breaks."""
+    """A connection for one thread at a time, made anew after any failure."""
 
     def __init__(self, options: dict[str, Any], name: str) -> None:
         self._options, self._name = options, name
@@ -38,12 +38,11 @@ class Link:
         with self._lock:
             try:
                 if self._connection is None or self._connection.closed:
-                    self._connection = psycopg.connect(
-                        **self._options, autocommit=True, client_encoding="utf8"
-                    )
+                    self._connection = psycopg.connect(**self._options, autocommit=True)
                     self._connection.execute(SESSION)
                 yield self._connection
             except psycopg.Error as error:
+                self.close()  # the server may have become a standby, so look for the primary again
                 reason = str(error).partition("\n")[0]
                 raise StoreUnavailable(
                     f"The store {self._name} failed: {reason}. Check PostgreSQL."
@@ -71,19 +70,32 @@ class PostgresStore(Store):
     joined = "string_agg(body, chr(10) ORDER BY position)"
     listed = "= ANY(?::text[])"
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, *, read_only: bool = False) -> None:
         try:
-            options = CONNECTION | conninfo_to_dict(address)
+            options = CONNECTION | conninfo_to_dict(address) | {"client_encoding": "utf8"}
         except psycopg.Error:
             # The driver's message would quote the password.
             raise BandwoodError(
                 "The store's address is malformed. Write it as postgresql://user:password@host:port/database."
             ) from None
+        if not read_only:
+            options["target_session_attrs"] = "read-write"  # of several hosts, never a standby
         self.name = f"postgresql://{options.get('host', '')}/{options.get('dbname', '')}"
         self._reader, self._writer = Link(options, self.name), Link(options, self.name)
+        if not read_only:
+            self._refuse_narrow_encoding()
 
-    def scrub(self) -> None:
-        """That is autovacuum's work."""
+    def _refuse_narrow_encoding(self) -> None:
+        [(encoding,)] = self._query("SELECT current_setting('server_encoding')")
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            self.close()
+            raise BandwoodError(
+                f"The database {self.name} is encoded in {encoding}, which cannot hold every character. "
+                "Create one with ENCODING 'UTF8'; `bandwood backup` copies a log into it."
+            )
+
+    def scrub(self) -> bool:
+        return True  # that is autovacuum's work
 
     def close(self) -> None:
         self._reader.close()
@@ -117,13 +129,23 @@ class PostgresStore(Store):
     def _transaction(self) -> Iterator[None]:
         with self._writer.use() as connection, connection.transaction():
             connection.execute("SET LOCAL lock_timeout = 0")
+            connection.execute("SET LOCAL idle_in_transaction_session_timeout = '1min'")
             self._execute("SELECT pg_advisory_xact_lock(?::bigint)", CREATION_LOCK)
             yield
 
-    def _create_tables(self) -> None:
-        super()._create_tables()
-        self._execute("CREATE TABLE bandwood_counter AS SELECT 0::bigint AS head")
-        self._execute("ALTER TABLE bandwood_parts ALTER data SET STORAGE EXTERNAL")
+    @contextmanager
+    def _unchanging(self) -> Iterator[None]:
+        with self._reader.use() as connection, connection.transaction():
+            connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            yield
+
+    @contextmanager
+    def _creating(self) -> Iterator[None]:
+        with super()._creating():
+            self._execute("ALTER TABLE bandwood_parts ALTER data SET STORAGE EXTERNAL")
+            yield
+        self._execute("CREATE TABLE bandwood_counter AS SELECT max(position) AS head FROM bandwood_events")
 
     def _has_tables(self) -> bool:
         return bool(self._query("SELECT to_regclass('bandwood_log') IS NOT NULL")[0][0])

@@ -13,6 +13,7 @@ from bandwood.service.records import Record, encode
 from bandwood.service.stores.base import Rows, Store, StoreUnavailable, as_rows
 
 ROWS_PER_STATEMENT = 256
+BUSY_SECONDS = 5
 
 
 class SqliteStore(Store):
@@ -50,7 +51,7 @@ class SqliteStore(Store):
         self._writer.execute("PRAGMA secure_delete = ON")
         self._writer.execute(f"PRAGMA journal_size_limit = {2**26}")
 
-    def _connect(self, path: Path, timeout: float = 5) -> sqlite3.Connection:
+    def _connect(self, path: Path, timeout: float = BUSY_SECONDS) -> sqlite3.Connection:
         connection = sqlite3.connect(
             path, timeout, isolation_level=None, check_same_thread=False, cached_statements=512
         )
@@ -71,8 +72,15 @@ class SqliteStore(Store):
                 f"Another server is using {self.name}. Stop it, or share a log through --store postgresql://..."
             ) from error
 
-    def scrub(self) -> None:
-        self._execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    def scrub(self) -> bool:
+        with self._writing:
+            # To wait for another program's long read would hold up every commit.
+            self._execute("PRAGMA busy_timeout = 0")
+            try:
+                [(is_blocked, _, _)] = self._execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                self._execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+        return not is_blocked
 
     def close(self) -> None:
         with self._writing, self._reading:
@@ -111,6 +119,12 @@ class SqliteStore(Store):
     def _transaction(self) -> Iterator[None]:
         with self._writing, self._reporting(), self._writer:
             self._writer.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def _unchanging(self) -> Iterator[None]:
+        self._query("BEGIN")
+        with self._reader:
             yield
 
     def _has_tables(self) -> bool:
