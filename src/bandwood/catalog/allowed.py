@@ -22,6 +22,10 @@ class Allowed(NamedTuple):
     table: Ints  # (a power of two, 2): node and count; at most half full
 
 
+# With no filter the table is empty, so this one serves any tree.
+EVERYTHING = Allowed(ROOT, False, np.full((2, 2), NO_NODE, np.int32))
+
+
 def allow(tree: Tree, *, top: int = ROOT, among: Ints | None = None, exclude: Ints = NO_ITEMS) -> Allowed:
     """The available items under `top`, only those `among` if given, less whatever is under `exclude`."""
     listed = among is not None

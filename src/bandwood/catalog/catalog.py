@@ -8,17 +8,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from bandwood.arrays import Flags, Floats, Ints, State, grown
+from bandwood.arrays import Doubles, Flags, Floats, Ints, State, grown
+from bandwood.catalog.allowed import EVERYTHING, NO_ITEMS, Allowed, allow
 from bandwood.catalog.branches import Branches, children
 from bandwood.catalog.columns import CATEGORY_PATH, ID, SEPARATOR, TITLE, ItemColumns
 from bandwood.catalog.features import Features
+from bandwood.catalog.filters import Filter
 from bandwood.catalog.items import path_levels, read_items, shuffled_order
 from bandwood.catalog.matching import match_clusters
 from bandwood.catalog.names import Names
 from bandwood.catalog.nodes import MOST_CHILDREN
 from bandwood.catalog.rows import Rows
-from bandwood.catalog.tree import NO_NODE, Tree
-from bandwood.errors import BandwoodError
+from bandwood.catalog.tree import NO_NODE, ROOT, Tree
+from bandwood.errors import BandwoodError, UnknownItem, brief
 from bandwood.tables import ColumnRole, Source
 
 USUAL_COLUMNS = ItemColumns()
@@ -102,6 +104,41 @@ class Catalog:
             raise BandwoodError(_unknown_category(levels, self._branches.categories))
         return self._branches.categories[levels]
 
+    def find(self, item: str) -> int:
+        return self.leaf.get(item, NO_NODE)
+
+    def find_all(self, ids: Iterable[str]) -> Ints:
+        return np.array([self.find(item) for item in ids], np.int32)
+
+    def allowed(self, wanted: Filter, also_excluded: Ints = NO_ITEMS) -> Allowed:
+        excluded = np.r_[self._leaves(wanted.exclude), also_excluded] if wanted.exclude else also_excluded
+        if wanted.where is not None:
+            raise BandwoodError("where is not supported yet.")
+        if wanted.among is None and wanted.category is None and not len(excluded):
+            return EVERYTHING
+        top = ROOT if wanted.category is None else self.category_node(wanted.category)
+        among = None if wanted.among is None else self._leaves(wanted.among)
+        return allow(self.tree, top=top, among=among, exclude=excluded)
+
+    def item(self, item: str) -> dict[str, Any]:
+        if item not in self.leaf:
+            raise UnknownItem(f"Item {brief(item)} is not in the catalog. Check the id, or add it.")
+        return {
+            name.strip("<>"): cell
+            for name, cell in self._rows[self.find_all([item])].row(0, named=True).items()
+        }
+
+    def display(self, ids: Sequence[str], fields: Sequence[str]) -> list[dict[str, Any]]:
+        return [{field: self.item(item).get(field) for field in fields} for item in ids]
+
+    @property
+    def dates(self) -> Doubles:
+        return np.full(len(self.tree.kind), np.nan)
+
+    @property
+    def prices(self) -> Doubles:
+        return np.full(len(self.tree.kind), np.nan)
+
     def title(self, item: str) -> str | None:
         """The item's title, if it has one."""
         if TITLE not in self._rows.schema or item not in self.leaf:
@@ -131,15 +168,15 @@ class Catalog:
         """The items under a node, unavailable ones included."""
         return int(self._branches.held[node])
 
-    def check(self, source: Source, *, whole: bool = False) -> None:
+    def check(self, source: Source, *, whole: bool = False, force: bool = False) -> None:
         """Raise what `add` would, or with `whole`, what `sync` would."""
         self._read(source, whole)
 
-    def add(self, source: Source) -> Ints:
+    def add(self, source: Source, now: float = 0.0) -> Ints:
         """Add new items and update known ones. A blank cell leaves what an item had."""
         return self._put(self._read(source, whole=False), blanks_clear=False)
 
-    def sync(self, source: Source) -> Ints:
+    def sync(self, source: Source, force: bool = False, now: float = 0.0) -> Ints:
         """Hold exactly the items of a full export. A blank cell clears; a column that it lacks is kept."""
         table = self._read(source, whole=True)
         removed = self.remove(self.leaf.keys() - set(table[ID].to_list()))
