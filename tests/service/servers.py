@@ -15,8 +15,6 @@ import uvicorn
 
 from bandwood import Recommender
 from bandwood.service import server, snapshots
-from bandwood.service.http.app import App
-from bandwood.service.http.routes import ROUTES
 from bandwood.service.replica import Replica
 from bandwood.service.service import Service
 from bandwood.service.settings import Settings
@@ -65,6 +63,11 @@ class Client(httpx.Client):
 
     def model(self):
         return Recommender.from_bytes(self.get("/v1/model").content, clock=None)
+
+    def routes(self):
+        """The method and path of each operation in the OpenAPI document."""
+        paths = self.get("/openapi.json").json()["paths"]
+        return [(method.upper(), path) for path, operations in paths.items() for method in operations]
 
     def until_learned(self, events):
         eventually(lambda: self.metric("events_learned") >= events)
@@ -115,9 +118,7 @@ def on_a_thread(address, items=IDS, *, settings=None, **model_settings):
             model = Recommender(items, clock=None, **{"policy": "uniform"} | model_settings)
             snapshots.start_log(store, Replica(model), "")
         service = Service(store, snapshots.restore(store), settings or Settings())
-        web = uvicorn.Server(
-            uvicorn.Config(App(service, ROUTES), lifespan="off", log_config=None, access_log=False)
-        )
+        web = uvicorn.Server(server.configuration(service))
 
         async def run():
             async with service.running():

@@ -4,7 +4,6 @@ import pytest
 
 from bandwood.errors import BandwoodError
 from bandwood.service.http.access import keys_for
-from bandwood.service.http.routes import ROUTES
 from bandwood.service.settings import Settings
 from tests.service.servers import on_a_thread
 
@@ -37,17 +36,20 @@ def test_half_set_or_weak_keys_are_refused_even_on_loopback(keys):
 def test_each_key_opens_its_own_routes_and_no_others(keyed):
     def admitted(key):
         headers = {"authorization": f"Bearer {key}"} if key else {}
-        answers = [(route.path, keyed.request(route.method, route.path, headers=headers)) for route in ROUTES]
+        answers = [(path, keyed.request(method, path, headers=headers)) for method, path in keyed.routes()]
         return {path for path, answer in answers if answer.status_code not in (401, 403)}
 
     assert admitted(None) == admitted(ADMIN[:-1]) == PUBLIC
     assert admitted(CLIENT) == PUBLIC | FOR_CLIENTS
-    assert admitted(ADMIN) == {route.path for route in ROUTES}
+    assert admitted(ADMIN) == {path for _, path in keyed.routes()}
 
 
 def test_a_browser_gives_the_admin_key_as_a_password_but_not_for_another_site(keyed):
     assert keyed.get("/").headers["www-authenticate"].startswith("Basic")
     assert keyed.get("/", headers={"authorization": "Basic %%%"}).status_code == 401
+    asked_again = keyed.get("/", auth=("anyone", CLIENT))
+    assert asked_again.status_code == 401 and asked_again.headers["www-authenticate"].startswith("Basic")
+    assert keyed.get("/", headers={"authorization": f"Bearer {CLIENT}"}).status_code == 403
     assert keyed.get("/", auth=("anyone", ADMIN), headers={"host": "recs.example"}).status_code == 200
     forged = keyed.post(
         "/v1/items/remove", auth=("", ADMIN), json={"ids": ["p1"]}, headers={"origin": "null"}
@@ -68,8 +70,8 @@ def test_a_browser_gives_the_admin_key_as_a_password_but_not_for_another_site(ke
     ],
 )
 def test_a_keyless_server_refuses_other_origins_and_other_names(client, headers):
-    for route in ROUTES:
-        assert client.request(route.method, route.path, headers=headers).status_code == 403
+    for method, path in client.routes():
+        assert client.request(method, path, headers=headers).status_code == 403
 
 
 def test_a_keyless_server_admits_its_own_page_and_a_link_to_it(client):

@@ -9,7 +9,20 @@ import pytest
 from bandwood.service import committer
 from tests.service.servers import IDS, eventually, on_a_thread
 
-ODD_IDS = ["7", "007", "7.0", "1e3", "NA", "null", "9007199254740993", "a/b", "Käse"]
+ODD_IDS = [
+    "7",
+    "007",
+    "7.0",
+    "1e3",
+    "NA",
+    "null",
+    "9007199254740993",
+    "a/b",
+    "Käse",
+    "//a// ",
+    "50%25",
+    "remove",
+]
 ITEMS = [{"id": f"p{n}", "category": f"Home > {'Kitchen' if n < 5 else 'Garden'}"} for n in range(20)]
 
 
@@ -37,7 +50,7 @@ def test_filters_apply_and_probabilities_are_over_what_is_allowed(tmp_path):
 def test_odd_ids_stay_distinct_and_unchanged(address):
     with on_a_thread(address, ODD_IDS) as client:
         for odd in ODD_IDS:
-            decision, items = client.recommend(id=odd, k=9)
+            decision, items = client.recommend(id=odd, k=20)
             assert (decision, sorted(items)) == (odd, sorted(ODD_IDS))
             assert client.reward(odd, odd) == "recorded"
             assert client.decision(quote(odd, safe=""))["rewards"] == {odd: 1}
@@ -120,6 +133,8 @@ BAD = [
     ("recommend", '{"context": {"a": "\\ud800", "b": NaN}}', "not valid"),
     ("recommend", '{"context": ' + '{"a":' * 20 + "1" + "}" * 21, "nested"),
     ("recommend", '{"context": ' + '{"a":' * 50_000 + "1" + "}" * 50_001, "nested"),
+    ("recommend", '{"context": {"a": -' + "9" * 4300 + "}}", "not valid"),
+    ("recommend", '{"k": "5"}', "k"),
     ("recommend", '{"exlude": ["p1"]}', "exlude"),
     ("recommend", '{"exclude": "p1"}', "exclude"),
     ("recommend", '{"k": 1001}', "1000"),

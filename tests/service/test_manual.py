@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from bandwood.service.http.routes import ROUTES
 from tests.service.servers import on_a_thread
 
 ROOT = Path(__file__).parents[2]
 SERVICE, OPERATIONS = ((ROOT / "docs" / name).read_text("utf-8") for name in ("service.md", "operations.md"))
+DASHBOARD = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/dashboard.md"))
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
@@ -26,6 +26,6 @@ def test_the_curl_examples_succeed(tmp_path):
 
 
 def test_every_route_and_metric_is_named(client):
-    assert [route.path for route in ROUTES if route.path.removesuffix("{id}") not in SERVICE] == []
+    assert [path for _, path in client.routes() if path.partition("{")[0] not in SERVICE + DASHBOARD] == []
     metrics = re.findall(r"^# TYPE bandwood_(\w+)(?<!_created) ", client.get("/metrics").text, re.MULTILINE)
     assert metrics and [name for name in metrics if f"`{name}`" not in OPERATIONS] == []

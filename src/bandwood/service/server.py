@@ -14,7 +14,7 @@ import uvicorn
 from bandwood.errors import BandwoodError
 from bandwood.service import startup
 from bandwood.service.http.app import App
-from bandwood.service.http.routes import ROUTES
+from bandwood.service.http.protocol import HttpProtocol
 from bandwood.service.service import Service
 
 Companion: TypeAlias = Callable[[Service], Coroutine[Any, Any, None]]
@@ -37,11 +37,10 @@ def reserve(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(
-    service: Service, start: startup.Start, listener: socket.socket, companion: Companion | None
-) -> None:
-    config = uvicorn.Config(
-        App(service, ROUTES),
+def configuration(service: Service) -> uvicorn.Config:
+    return uvicorn.Config(
+        App(service),
+        http=HttpProtocol,
         interface="asgi3",
         lifespan="off",
         ws="none",
@@ -52,6 +51,12 @@ def serve(
         timeout_keep_alive=620,  # longer than load balancers keep idle connections
         timeout_graceful_shutdown=20,
     )
+
+
+def serve(
+    service: Service, start: startup.Start, listener: socket.socket, companion: Companion | None
+) -> None:
+    config = configuration(service)
     with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
         runner.run(_run(uvicorn.Server(config), service, start, listener, companion))
     log.info("Stopped at log position %d.", service.replica.position)

@@ -55,8 +55,8 @@ def is_loopback(host: str) -> bool:
     return host.lower() == "localhost"
 
 
-def admit(keys: Keys | None, needed: Role, method: str, path: str, headers: dict[bytes, bytes]) -> None:
-    """Raise `Refused` unless this request may go ahead."""
+def admit(keys: Keys | None, needed: Role, method: str, path: str, headers: dict[bytes, bytes]) -> Role:
+    """The caller's role. Raises `Refused` unless this request may go ahead."""
     if keys is None and not _names_loopback(headers.get(b"host", b"localhost")):
         # Any site can point a name of its own at 127.0.0.1, and would then share this server's origin.
         raise Refused(403, "A server without keys answers only as localhost. Set keys to use another name.")
@@ -66,12 +66,13 @@ def admit(keys: Keys | None, needed: Role, method: str, path: str, headers: dict
     # A browser never adds a bearer key by itself, as it does a password that it was given for the dashboard.
     if _is_cross_origin(headers) and not follows_link and not (keys and is_bearer):
         raise Refused(403, "Pages on other origins may not call this server. Call it from your back end.")
-    if keys and needed:
-        role = _role(keys, credentials.strip() if is_bearer else _password(credentials))
-        if not role:
-            raise Refused(401, "Send a valid key, as 'Authorization: Bearer KEY' or as the password.")
-        if role < needed:
-            raise Refused(403, "This call needs the admin key.")
+    role = _role(keys, credentials.strip() if is_bearer else _password(credentials)) if keys else Role.ADMIN
+    if role >= needed:
+        return role
+    if not role:
+        raise Refused(401, "Send a valid key, as 'Authorization: Bearer KEY' or as the password.")
+    # A browser keeps a password until it is answered with a 401, and only then asks for another.
+    raise Refused(403 if is_bearer else 401, "This call needs the admin key.")
 
 
 @lru_cache(maxsize=64)

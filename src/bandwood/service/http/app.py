@@ -1,140 +1,94 @@
-"""The ASGI application: find the route, check the caller, decode the body, encode the answer."""
+"""The ASGI application: the routes, the answers to errors, and the metrics."""
 
-import json
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass
+import asyncio
+import logging
+from functools import cache
 from time import perf_counter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
-import msgspec
+from litestar import Litestar, Response
+from litestar.datastructures import State
+from litestar.exceptions import HTTPException
 
 from bandwood.errors import BandwoodError, UnknownDecision
 from bandwood.service.committer import Overloaded
-from bandwood.service.http.access import Refused, Role, admit
+from bandwood.service.dashboard import routes as dashboard
+from bandwood.service.http import catalog, decisions, openapi, status
+from bandwood.service.http.access import Refused, Role
 from bandwood.service.http.messages import Problem
+from bandwood.service.http.routing import Call, route
 from bandwood.service.ledger import IdInUse
 from bandwood.service.service import Service
 from bandwood.service.stores import StoreUnavailable
 
-Message: TypeAlias = dict[str, Any]
-Headers: TypeAlias = tuple[tuple[bytes, bytes], ...]
+log = logging.getLogger("bandwood")
 
-MEGABYTE = 2**20
-JSON = "application/json"
 STATUSES = {UnknownDecision: 404, IdInUse: 409, Overloaded: 503, StoreUnavailable: 503}
-ERROR_HEADERS: dict[int, Headers] = {
-    401: ((b"www-authenticate", b'Basic realm="bandwood", charset="UTF-8"'),),
-    503: ((b"retry-after", b"1"),),
+ERROR_HEADERS = {
+    401: {"www-authenticate": 'Basic realm="bandwood", charset="UTF-8"'},
+    503: {"retry-after": "1"},
 }
 # A browser sends a GET for another site's script or image tag, and must not keep or misread the answer.
-GET_HEADERS: Headers = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
+GET_HEADERS = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
 
 
-class Response(NamedTuple):
-    body: bytes
-    headers: Headers = ()
+@route("GET", "/openapi.json", Role.ANYONE)
+async def openapi_document() -> dict[str, Any]:
+    """This document."""
+    return await asyncio.to_thread(_document)
 
 
-@dataclass(frozen=True)
-class Route:
-    """The handler's docstring describes the route. It is given the service, then the body or the `{id}`."""
-
-    method: str
-    path: str
-    role: Role
-    handler: Callable[..., Awaitable[Any]]
-    body: type | None = None
-    answer: type | str = JSON  # a message, or the media type of a `Response`
-    errors: tuple[int, ...] = ()  # beyond those that any route has
-    takes_csv: bool = False
-    limit: int = MEGABYTE
+ROUTES = (*decisions.ROUTES, *catalog.ROUTES, *dashboard.ROUTES, *status.ROUTES, openapi_document)
+_document = cache(lambda: openapi.document(ROUTES))
 
 
 class App:
-    def __init__(self, service: Service, routes: Iterable[Route]) -> None:
-        self._service, self._keys = service, service.settings.keys
-        self._routes: dict[str, dict[str, Route]] = {}
-        for route in routes:
-            self._routes.setdefault(route.path, {})[route.method] = route
+    """Litestar, with HEAD for every GET and a measure of every answer, the router's refusals included."""
 
-    async def __call__(
-        self,
-        scope: Message,
-        receive: Callable[[], Awaitable[Message]],
-        send: Callable[[Message], Awaitable[None]],
-    ) -> None:
-        started, headers = perf_counter(), dict(scope["headers"])
-        method = "GET" if scope["method"] == "HEAD" else scope["method"]
-        path, arguments = self._match(scope["path"])
-        status, media = 200, JSON
-        try:
-            route = self._route(method, path)
-            admit(self._keys, route.role, method, path, headers)
-            if route.body:
-                data = await _read(receive, headers, route.limit)
-                is_csv = route.takes_csv and headers.get(b"content-type", b"").startswith(b"text/csv")
-                arguments = [data if is_csv else _decode(data, route.body)]
-            answer = await route.handler(self._service, *arguments)
-            if isinstance(route.answer, str):
-                media, (body, extra) = route.answer, answer
-            else:
-                body, extra = msgspec.json.encode(answer), ()
-        except BandwoodError as error:
-            status = error.status if isinstance(error, Refused) else STATUSES.get(type(error), 422)
-            body, extra = msgspec.json.encode(Problem(str(error))), self._error_headers(status, path)
-        usual = ((b"content-type", media.encode()), (b"content-length", b"%d" % len(body)))
-        extra += GET_HEADERS if method == "GET" else ()
-        await send({"type": "http.response.start", "status": status, "headers": usual + extra})
-        await send({"type": "http.response.body", "body": body})
-        self._service.metrics.answered(
-            path if path in self._routes else "other", status, perf_counter() - started
+    def __init__(self, service: Service) -> None:
+        self._metrics = service.metrics
+        self._litestar = Litestar(
+            ROUTES,
+            state=State({"service": service}),
+            exception_handlers={BandwoodError: _refusal, HTTPException: _misdirected, Exception: _fault},
+            openapi_config=None,
+            logging_config=None,
         )
 
-    def _match(self, path: str) -> tuple[str, list[Any]]:
-        """An `{id}` is all that follows a path's second segment, since ids may hold slashes."""
-        if path in self._routes and "{" not in path:
-            return path, []
-        *start, rest = path.split("/", 3)
-        return "/".join([*start, "{id}"]), [rest]
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        started, is_read = perf_counter(), scope["method"] in ("GET", "HEAD")
+        # Routing comes before decoding, so that the %2F of an id does not separate segments.
+        scope = scope | {"method": "GET" if is_read else scope["method"], "path": scope["raw_path"].decode()}
 
-    def _route(self, method: str, path: str) -> Route:
-        if path not in self._routes:
-            raise Refused(404, "There is no such route; /openapi.json lists them.")
-        if method not in self._routes[path]:
-            raise Refused(405, f"Use {' or '.join(self._routes[path])} for {path}.")
-        return self._routes[path][method]
+        def measured(message: dict[str, Any]) -> Any:
+            if message["type"] == "http.response.start":
+                if is_read:
+                    message["headers"] = [*message["headers"], *GET_HEADERS]
+                template = scope.get("path_template", "other")
+                self._metrics.answered(template, message["status"], perf_counter() - started)
+            return send(message)
 
-    def _error_headers(self, status: int, path: str) -> Headers:
-        if status == 405:
-            return ((b"allow", ", ".join(self._routes[path]).encode()),)
-        return ERROR_HEADERS.get(status, ())
+        await self._litestar(scope, receive, measured)  # type: ignore[arg-type]
 
 
-async def _read(
-    receive: Callable[[], Awaitable[Message]], headers: dict[bytes, bytes], limit: int
-) -> bytearray:
-    data, declared = bytearray(), int(headers.get(b"content-length", 0))
-    while max(declared, len(data)) <= limit:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise Refused(400, "The connection closed before the end of the body.")
-        data += message["body"]
-        if not message["more_body"] and len(data) <= limit:
-            return data
-    raise Refused(413, f"The body is over this route's limit of {limit // MEGABYTE} MiB; send less.")
+def _refusal(_: Call, error: BandwoodError) -> Response[Problem]:
+    status = error.status if isinstance(error, Refused) else STATUSES.get(type(error), 422)
+    return Response(Problem(str(error)), status_code=status, headers=ERROR_HEADERS.get(status))
 
 
-def _decode(data: bytearray, kind: type) -> Any:
-    try:
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(data or b"{}", type=kind)
-        # Python's clients write NaN and Infinity, though JSON has neither. NaN is a missing value, and
-        # infinity is refused later, by the name of its field.
-        body = json.loads(data)
-        msgspec.json.encode(body)  # refuses text that cannot be stored
-        return msgspec.convert(body, kind)
-    except RecursionError:
-        raise BandwoodError("The body is nested too deeply; flatten it.") from None
-    except (ValueError, msgspec.DecodeError) as error:
-        raise BandwoodError(f"The body is not valid: {str(error)[:300]}. See /openapi.json.") from None
+def _misdirected(call: Call, error: HTTPException) -> Response[Problem]:
+    """Litestar's own refusals: of a path, a method or a parameter."""
+    status, headers, message = error.status_code, error.headers or {}, error.detail
+    if status == 404:
+        message = "There is no such route; /openapi.json lists them."
+    elif status == 405:
+        methods = sorted(set(headers["allow"].split(", ")) - {"OPTIONS"})
+        headers, message = {"allow": ", ".join(methods)}, f"Use {' or '.join(methods)} for this route."
+    elif isinstance(error.extra, list):
+        status, message = 422, " ".join("{key}: {message}.".format(**each) for each in error.extra)
+    return Response(Problem(message), status_code=status, headers=headers)
+
+
+def _fault(call: Call, error: Exception) -> Response[Problem]:
+    log.error("%s %s failed.", call.method, call.scope.get("path_template"), exc_info=error)
+    return Response(Problem("The server failed; its log has the cause."), status_code=500)

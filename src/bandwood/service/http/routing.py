@@ -1,0 +1,87 @@
+"""How a route is declared, and what its handler is given."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+from typing import Any, get_type_hints
+from urllib.parse import unquote
+
+import litestar
+from litestar.datastructures import State
+from litestar.handlers import HTTPRouteHandler
+from litestar.openapi import ResponseSpec
+from litestar.types import Method
+
+from bandwood.service.http import bodies
+from bandwood.service.http.access import Role, admit
+from bandwood.service.http.messages import Problem
+from bandwood.service.service import Service
+
+
+class Call(litestar.Request[None, None, State]):
+    """An HTTP request. A handler takes it as `request`, and its checked body as `data`."""
+
+    role: Role  # of the key that was sent
+    sent_headers: dict[bytes, bytes]
+
+    @property
+    def service(self) -> Service:
+        service: Service = self.app.state["service"]
+        return service
+
+    @property
+    def id_in_path(self) -> str:
+        """All that follows the path's second segment. The router would tidy the slashes of an id."""
+        return unquote(self.scope["raw_path"].split(b"/", 3)[3])
+
+    async def body(self) -> bytes:
+        if not hasattr(self, "_content"):
+            limit = self.route_handler.opt["limit"]
+            self._content = await bodies.read(self.receive, self.sent_headers, limit) or b"{}"
+        return self._content
+
+    async def json(self) -> Any:
+        # Litestar's own conversion is slower, and would take the text "5" for a number.
+        return bodies.decode(await self.body(), self.route_handler.opt["body"])
+
+
+def route(
+    method: Method,
+    path: str,
+    role: Role = Role.ADMIN,
+    *,
+    errors: tuple[int, ...] = (),
+    limit: int = bodies.MEGABYTE,
+    **options: Any,
+) -> Callable[[Callable[..., Awaitable[Any]]], HTTPRouteHandler]:
+    """Make a function a route for the holders of a key. Its types and docstring go into `/openapi.json`.
+
+    `errors` are the statuses beyond those that any route can give, and `options` are Litestar's.
+    """
+
+    async def guard(call: Any, _: object) -> None:
+        call.sent_headers = dict(call.scope["headers"])
+        call.role = admit(call.service.settings.keys, role, method, path, call.sent_headers)
+
+    def declare(handler: Callable[..., Awaitable[Any]]) -> HTTPRouteHandler:
+        body = get_type_hints(handler).get("data")
+        statuses = {400, 403, 422, 503, *errors, *((401,) if role else ()), *((413, 415) if body else ())}
+        return litestar.route(
+            path,
+            http_method=method,
+            status_code=200,
+            guards=[guard],
+            opt={"body": body, "limit": limit},
+            operation_id=handler.__name__,
+            summary=inspect.getdoc(handler),
+            description=f"Needs the {role.name.lower()} key, if the server has keys." if role else None,
+            security=[{"key": []}] if role else None,
+            responses={status: _problem(status) for status in sorted(statuses)},
+            **{"request_class": Call} | options,
+        )(handler)
+
+    return declare
+
+
+def _problem(status: int) -> ResponseSpec:
+    return ResponseSpec(Problem, generate_examples=False, description=HTTPStatus(status).phrase)

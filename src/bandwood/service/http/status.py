@@ -1,0 +1,49 @@
+"""Routes for those who run the service."""
+
+import asyncio
+
+from litestar import Response
+
+from bandwood.service.http.access import Refused, Role
+from bandwood.service.http.messages import Health
+from bandwood.service.http.routing import Call, route
+from bandwood.storage import model_file
+
+# A replica that is further behind than this many seconds should get no traffic.
+READY_LAG = 30.0
+
+
+@route("GET", "/v1/model", media_type="application/octet-stream")
+async def model(request: Call) -> Response[bytes]:
+    """The model as a file for `Recommender.load`. The header `bandwood-log-position` says how far it goes."""
+    service = request.service
+    async with service.shared.still:
+        position, state = service.replica.position, await asyncio.to_thread(service.replica.model_state)
+    file = await asyncio.to_thread(model_file.to_bytes, state)
+    return Response(file, headers={"bandwood-log-position": str(position)})
+
+
+@route("GET", "/healthz", Role.ANYONE)
+async def alive(request: Call) -> Health:
+    """The process is answering."""
+    return Health(request.service.replica.position, request.service.follower.lag)
+
+
+@route("GET", "/readyz", Role.ANYONE)
+async def ready(request: Call) -> Health:
+    """The replica is compiled and caught up, and its store works."""
+    service = request.service
+    if service.committer.failure:
+        raise Refused(503, "The store cannot be used just now.")
+    if service.follower.lag > READY_LAG:
+        raise Refused(503, f"This replica is {service.follower.lag:.0f} seconds behind the log.")
+    return Health(service.replica.position, service.follower.lag)
+
+
+@route("GET", "/metrics", Role.CLIENT, media_type="text/plain; version=0.0.4")
+async def metrics(request: Call) -> bytes:
+    """Prometheus metrics."""
+    return request.service.metrics.text()
+
+
+ROUTES = (model, alive, ready, metrics)
