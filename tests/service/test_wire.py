@@ -89,6 +89,7 @@ def test_gzip_is_read_up_to_the_routes_limit(client):
         ("text/csv", gzip.compress(b"id,title\nnew,Kettle\n")),
         ("text/tab-separated-values", b"id\ttitle\nnew\tKettle\n"),
         ("application/x-ndjson", b'{"id": "new", "title": "Kettle"}\n'),
+        ("application/rss+xml", b"<rss><channel><item><id>new</id></item></channel></rss>"),
     ],
 )
 def test_items_come_as_a_file_of_the_kind_that_is_named(client, media_type, file):

@@ -6,7 +6,7 @@ from functools import cache
 from time import perf_counter
 from typing import Any
 
-from litestar import Litestar, Response
+from litestar import Litestar, Request, Response
 from litestar.datastructures import State
 from litestar.exceptions import HTTPException
 
@@ -16,7 +16,7 @@ from bandwood.service.dashboard import routes as dashboard
 from bandwood.service.http import catalog, decisions, openapi, status
 from bandwood.service.http.access import Refused, Role
 from bandwood.service.http.messages import Problem
-from bandwood.service.http.routing import Call, route
+from bandwood.service.http.routing import route
 from bandwood.service.ledger import IdInUse
 from bandwood.service.service import Service
 from bandwood.service.stores import StoreUnavailable
@@ -71,12 +71,12 @@ class App:
         await self._litestar(scope, receive, measured)  # type: ignore[arg-type]
 
 
-def _refusal(_: Call, error: BandwoodError) -> Response[Problem]:
+def _refusal(_: Request[Any, Any, Any], error: BandwoodError) -> Response[Problem]:
     status = error.status if isinstance(error, Refused) else STATUSES.get(type(error), 422)
     return Response(Problem(str(error)), status_code=status, headers=ERROR_HEADERS.get(status))
 
 
-def _misdirected(call: Call, error: HTTPException) -> Response[Problem]:
+def _misdirected(call: Request[Any, Any, Any], error: HTTPException) -> Response[Problem]:
     """Litestar's own refusals: of a path, a method or a parameter."""
     status, headers, message = error.status_code, error.headers or {}, error.detail
     if status == 404:
@@ -89,6 +89,6 @@ def _misdirected(call: Call, error: HTTPException) -> Response[Problem]:
     return Response(Problem(message), status_code=status, headers=headers)
 
 
-def _fault(call: Call, error: Exception) -> Response[Problem]:
+def _fault(call: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
     log.error("%s %s failed.", call.method, call.scope.get("path_template"), exc_info=error)
     return Response(Problem("The server failed; its log has the cause."), status_code=500)

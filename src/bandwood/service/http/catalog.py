@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from litestar.openapi.spec import OpenAPIMediaType, Operation, RequestBody
-
 from litestar.params import JSONBody
+
 from bandwood.catalog.tree import ROOT
 from bandwood.errors import BandwoodError
 from bandwood.recommender import events
@@ -23,6 +23,11 @@ FILE_SUFFIXES = {
     "text/csv": ".csv",
     "text/tab-separated-values": ".tsv",
     "application/x-ndjson": ".jsonl",
+    "application/xml": ".xml",
+    "text/xml": ".xml",
+    "application/rss+xml": ".xml",
+    "application/atom+xml": ".xml",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": ".xlsx",
     "application/vnd.apache.parquet": ".parquet",
 }
 

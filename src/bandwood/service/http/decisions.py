@@ -1,6 +1,7 @@
 """Routes that choose items and take feedback."""
 
 from litestar.params import JSONBody
+
 from bandwood.service.dashboard import views
 from bandwood.service.http import messages
 from bandwood.service.http.access import Role

@@ -52,6 +52,7 @@ def route(
     *,
     errors: tuple[int, ...] = (),
     limit: int = bodies.MEGABYTE,
+    request_class: type[Call] = Call,
     **options: Any,
 ) -> Callable[[Callable[..., Awaitable[Any]]], HTTPRouteHandler]:
     """Make a function a route for the holders of a key. Its types and docstring go into `/openapi.json`.
@@ -77,7 +78,8 @@ def route(
             description=f"Needs the {role.name.lower()} key, if the server has keys." if role else None,
             security=[{"key": []}] if role else None,
             responses={status: _problem(status) for status in sorted(statuses)},
-            **{"request_class": Call} | options,
+            request_class=request_class,
+            **options,
         )(handler)
 
     return declare
