@@ -1,0 +1,173 @@
+"""Which column of an order export or an event log plays which role."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from bandwood.catalog.tree import NO_NODE
+from bandwood.errors import BandwoodError
+from bandwood.observations.nested import LINE
+from bandwood.tables import as_ids, find_column, name_key, uselessness
+from bandwood.tables.columns import listed
+
+if TYPE_CHECKING:
+    from bandwood.catalog import Catalog
+
+# For each role, the usual names of its column, surest first. `line` marks a field of a nested line.
+_USUAL_NAMES = {
+    "item": "line sku, line item id, line product id, lineitem sku, item, item id, product id, sku, "
+    "stock code, item sku, product sku, variant sku, product code, item code, article id, movie id, book id, "
+    "video id, content id, story id, track id, handle, asin, isbn, product, article, movie, book, video",
+    "user": "user, user id, customer id, customer user, customer user id, customer number, customer no, "
+    "member id, household id, account id, buyer id, email, customer email, billing email, email billing, "
+    "buyer email, customer, username",
+    "visitor": "user pseudo id, anonymous id, visitor id, visitor, client id, distinct id, cookie id, "
+    "session id, user session, session, visit id",
+    "kind": "kind, event type, event name, event, action, interaction type, behavior type, interaction",
+    "time": "time, timestamp, event timestamp, event time, datetime, order date, invoice date, "
+    "order created at, created at, date created gmt, date created, ordered at, purchase date, "
+    "transaction date, sale date, processed at, paid at, ts, date",
+    "order": "order, order id, order number, order no, order name, invoice no, invoice, invoice id, "
+    "invoice number, transaction id, basket id, receipt id, amazon order id",
+    "value": "line total, line item revenue, order line total, item total, item revenue, row total, "
+    "sales value, value",
+    "price": "line price, lineitem price, unit price, item price, item cost, product price, price",
+    "amount": "amount, revenue, sales, total",
+    "quantity": "line quantity, lineitem quantity, quantity refund, quantity, qty, item quantity, "
+    "quantity purchased, quantity ordered, qty ordered",
+    "id": "event id, message id, insert id",
+    "title": "line name, line item name, line title, lineitem name, item name, product name, product title, "
+    "item title, title, description, name",
+    "category": "line item category, item category, product category, category",
+    "status": "financial status, order status, status, payment status",
+    "cancelled": "cancelled at, canceled at",
+    "rating": "rating, stars",
+    "clicked": "click, clicked, is click, is clicked, clicks, reward, liked",
+    "purchased": "purchase, purchased, bought, conversion, converted",
+    "shown": "impression, impressions, impression list",
+    "position": "position, line item list index, item list index, slot",
+}
+_KEYS = {role: [name_key(name) for name in names.split(",")] for role, names in _USUAL_NAMES.items()}
+_GROUP_PREFIX = re.compile(r"^(properties|ecommerce)\.")
+
+_SAMPLE_IDS = 1000
+_MOST_CONTEXT_COLUMNS, _MOST_CONTEXT_VALUES = 20, 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventColumns:
+    """Names of the columns of a table of events. Those left out are recognised by their usual names.
+
+    `time_format` is a strftime pattern. `context` describes the visitor to whom an impression was shown.
+    """
+
+    item: str | None = None
+    user: str | None = None
+    kind: str | None = None
+    time: str | None = None
+    order: str | None = None
+    value: str | None = None
+    title: str | None = None
+    time_format: str | None = None
+    context: Sequence[str] | None = None
+    ignore: Sequence[str] = ()
+
+
+def find_roles(sample: pl.DataFrame, given: EventColumns, catalog: "Catalog | None") -> dict[str, str]:
+    """The column of each role that the table has."""
+    roles = {
+        role: _named(sample, name, "--event-kind" if role == "kind" else f"--{role}")
+        for role in _USUAL_NAMES
+        if (name := getattr(given, role, None))
+    }
+    taken = {*roles.values(), *(column for column in sample.columns if _is_among(column, given.ignore))}
+    free = {
+        name_key(_GROUP_PREFIX.sub("", column.name).replace("#", " no")): column
+        for column in reversed(sample.get_columns())
+        if column.name not in taken and column.null_count() < len(column)
+    }
+    for role, keys in _keys_for(list(free), catalog).items():
+        found = {key: free[key] for key in keys if key in free and _fits(role, free[key])}
+        if role == "item" and catalog is not None:
+            found = dict(sorted(found.items(), key=lambda pair: -_known_share(pair[1], catalog)))
+        if found and role not in roles:
+            roles[role] = free.pop(next(iter(found))).name
+    return _settled(roles, sample)
+
+
+def find_context(sample: pl.DataFrame, given: EventColumns, roles: dict[str, str]) -> list[str]:
+    """The columns that describe the visitor: those with a few values, which the item does not settle."""
+    if given.context is not None:
+        return [_named(sample, name, "--context") for name in given.context]
+    items = sample[roles["item"]].n_unique()
+    return [
+        column.name
+        for column in sample
+        if column.name not in roles.values()
+        and not _is_among(column.name, given.ignore)
+        and not column.dtype.is_nested()
+        and column.n_unique() <= _MOST_CONTEXT_VALUES
+        and not uselessness(column)
+        and sample.select(roles["item"], column.name).n_unique() > items
+    ][:_MOST_CONTEXT_COLUMNS]
+
+
+def _keys_for(present: list[str], catalog: "Catalog | None") -> dict[str, list[str]]:
+    """Names such as `id` mean different things in different exports."""
+    keys = {role: list(names) for role, names in _KEYS.items()}
+    if catalog is not None:
+        ids = [name_key(role.column) for role in catalog.roles if role.role == "id"]
+        keys["item"] += [key for key in ids if key not in ("id", "name")]
+    has_kinds = any(key in present for key in keys["kind"])
+    if any(key.startswith("line") for key in present) and not has_kinds:
+        keys["order"] += ["name", "number", "id"]
+    elif not any(key in present for key in keys["item"] + keys["title"]):
+        keys["item"] += ["id"]
+    elif has_kinds or "item" in present:
+        keys["id"] += ["id"]
+    return keys
+
+
+def _settled(roles: dict[str, str], sample: pl.DataFrame) -> dict[str, str]:
+    """Without the roles that others make needless, or that mean nothing in this sort of table."""
+    if "item" not in roles and "title" not in roles:
+        raise BandwoodError(f"There is no column of items. Name one of {listed(sample.columns)} with --item.")
+    roles.setdefault("item", roles.get("title", ""))
+    needless = []
+    if any(name.startswith(LINE) for name in sample.columns):
+        # Beside nested lines, any other total is that of the whole order.
+        needless += [role for role in ("value", "amount") if not roles.get(role, LINE).startswith(LINE)]
+    if "order" not in roles:
+        needless += ["status", "cancelled"]
+    if "value" in roles or "price" in roles:
+        needless += ["amount"]
+    if "kind" in roles or "order" in roles:
+        needless += ["rating", "clicked", "purchased"]
+    if "kind" not in roles and "shown" not in roles:
+        needless += ["position"]
+    return {role: column for role, column in roles.items() if role not in needless}
+
+
+def _fits(role: str, cells: pl.Series) -> bool:
+    if role == "shown":
+        return cells.dtype.is_nested() or (cells.dtype == pl.String and cells.str.contains(r"[|,]").any())
+    if role == "time" and cells.dtype in (pl.String, pl.Time):
+        # A time of day needs its date.
+        return not cells.drop_nulls().head(1).cast(pl.String).str.contains(r"^\d\d?:\d\d").any()
+    return not cells.dtype.is_nested()
+
+
+def _known_share(cells: pl.Series, catalog: "Catalog") -> float:
+    ids = as_ids(cells.gather_every(len(cells) // _SAMPLE_IDS + 1)).fill_null("")
+    return float((catalog.find_all(ids.to_list()) != NO_NODE).mean())
+
+
+def _named(sample: pl.DataFrame, name: str, option: str) -> str:
+    return str(find_column(sample.columns, (), given=name, role=f"column {name!r}", option=option))
+
+
+def _is_among(column: str, names: Sequence[str]) -> bool:
+    return name_key(column) in map(name_key, [names] if isinstance(names, str) else names)

@@ -1,0 +1,60 @@
+"""Exports that pack the lines of an order, or the products of an event, into one row."""
+
+import re
+from typing import Any
+
+import polars as pl
+
+from bandwood.tables import name_key
+from bandwood.tables.documents import decode_json
+from bandwood.tables.frames import from_records
+
+# The prefix of a column that comes from a nested line.
+LINE = "line."
+
+# Google Analytics has `items`, Segment `products`, and WooCommerce `line_items` or `line_item_1`.
+_PACKED = re.compile(r"(properties|ecommerce)?(items|products|lineitems|lineitem\d+)")
+_HOLDS_LINES = r"^\[\s*\{|^\w+:[^|]*\|\w+:"
+_FIELDS = (
+    *("sku", "item_id", "product_id", "name", "item_name", "title", "item_category"),
+    *("quantity", "price", "total", "item_revenue", "item_list_index"),
+)
+
+
+def packed_columns(sample: pl.DataFrame) -> list[str]:
+    return [
+        column.name
+        for column in sample
+        if _PACKED.fullmatch(name_key(column.name))
+        and column.dtype == pl.String
+        and column.str.contains(_HOLDS_LINES).any()
+    ]
+
+
+def unpacked(frame: pl.DataFrame, packed: list[str]) -> pl.DataFrame:
+    """A row for each line. A row that has none stays, for its own item if it has one."""
+    if not packed:
+        return frame
+    owners, lines = [], []
+    for row, cells in enumerate(frame.select(pl.col(packed).cast(pl.String)).iter_rows()):
+        found = [line for cell in cells if cell for line in _lines(cell)] or [{}]
+        owners += [row] * len(found)
+        lines += [{LINE + name: value for name, value in line.items() if name in _FIELDS} for line in found]
+    frame = frame[owners].drop(packed).with_columns(from_records(lines).get_columns())
+    # Segment gives the product of a view beside the place where it lists those of an order.
+    singles = [field for field in _FIELDS if f"properties.{field}" in frame]
+    return frame.with_columns(
+        pl.coalesce(pl.col(rf"^line\.{field}$", f"properties.{field}").cast(pl.String)).alias(LINE + field)
+        for field in singles
+        if field != "total"
+    )
+
+
+def _lines(cell: str) -> list[dict[str, Any]]:
+    if cell.startswith("["):
+        return [line for line in decode_json(cell) if isinstance(line, dict)]
+    # As in name:Pan|sku:PN-1|quantity:2;name:Pot|sku:PT-1|quantity:1
+    lines = (line.split("|") for line in re.split(r";(?=\w+:[^|;]*\|)", cell))
+    return [
+        {name: value or None for name, _, value in (part.partition(":") for part in line)} for line in lines
+    ]

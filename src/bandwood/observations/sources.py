@@ -1,0 +1,76 @@
+"""Choose how to read events: straight from dicts, or as a table."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import polars as pl
+
+from bandwood.arrays import Flags
+from bandwood.errors import BandwoodError
+from bandwood.observations.batch import FIELDS, Observations
+from bandwood.observations.columns import EventColumns
+from bandwood.observations.kinds import IMPRESSION, usual_kind
+from bandwood.observations.reader import read_event_table
+from bandwood.observations.records import parse_events
+from bandwood.observations.table import EventTable, Showings
+
+if TYPE_CHECKING:
+    from bandwood.catalog import Catalog
+
+# Up to this many rows, reading a frame as dicts is quicker than working out what its columns are.
+_FEW_ROWS = 2000
+_KNOWN = frozenset(FIELDS)
+
+
+class EventSource(Protocol):
+    """Events that have all been checked."""
+
+    def batches(self) -> Iterable[Observations]: ...
+
+    def showings(self, fresh: Flags) -> Showings | None: ...
+
+
+class _OneBatch(NamedTuple):
+    batch: Observations
+
+    def batches(self) -> Iterable[Observations]:
+        return [self.batch] if self.batch.item else []
+
+    def showings(self, fresh: Flags) -> None:
+        """Events that a site reports as they happen reward its open decisions instead."""
+
+
+def read_observations(
+    source: Any, now: float, *, columns: EventColumns | None = None, catalog: "Catalog | None" = None
+) -> EventSource:
+    """Events from one dict, several, a frame or a file. A bad event raises before any is handed out."""
+    if isinstance(source, EventTable):
+        return source
+    if isinstance(source, Mapping):
+        source = [source]
+        if columns is None:
+            return _OneBatch(parse_events(source, now))
+    elif isinstance(source, Iterator):
+        source = list(source)
+    if columns is None and isinstance(source, list | tuple) and not _are_rows_of_export(source):
+        return _OneBatch(parse_events(source, now))
+    if columns is None and isinstance(source, pl.DataFrame) and _is_small_and_plain(source):
+        with suppress(BandwoodError):  # a table may write its times and numbers in more ways
+            return _OneBatch(parse_events(source.iter_rows(named=True), now))
+    return read_event_table(source, now, columns=columns, catalog=catalog)
+
+
+def _are_rows_of_export(rows: list[Any] | tuple[Any, ...]) -> bool:
+    return (
+        bool(rows) and isinstance(rows[0], Mapping) and "item" not in rows[0] and not set(rows[0]) <= _KNOWN
+    )
+
+
+def _is_small_and_plain(frame: pl.DataFrame) -> bool:
+    if frame.height > _FEW_ROWS or not _KNOWN.issuperset(frame.columns):
+        return frame.is_empty()
+    has_gaps = "order" in frame.columns and any(column.has_nulls() for column in frame)
+    return not has_gaps and not (
+        "kind" in frame.columns and IMPRESSION in map(usual_kind, map(str, frame["kind"]))
+    )
