@@ -11,6 +11,7 @@ import timeit
 import numpy as np
 import polars as pl
 
+from bandwood.catalog import Catalog
 from bandwood.observations import read_observations
 
 NOW = 1_790_000_000.0
@@ -37,8 +38,9 @@ def main(rows: int) -> None:
     print(f"one dict: {microseconds(event):.1f} µs")
     print(f"a frame of one row: {microseconds(pl.DataFrame([event])):.1f} µs")
     lines = order_lines(rows)
+    catalog = Catalog.build([{"id": item} for item in range(100)], branching=8, seed=0)
     before, start, cpu = peak_megabytes(), time.perf_counter(), time.process_time()
-    events = sum(map(len, read_observations(lines, NOW).batches()))
+    events = sum(map(len, read_observations(lines, NOW, catalog=catalog).batches()))
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
     print(f"{events:,} order lines: {events / seconds / 1e6:.2f} million a second, {cpu:.1f} s of CPU")
     print(f"peak memory: {peak_megabytes():,.0f} MB, of which the frame took {before:,.0f}")

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from bandwood.arrays import Longs
+from bandwood.arrays import Ints
 from bandwood.observations.kinds import IMPRESSION, PURCHASE, REFUND
 
 # What a visitor does with an item this soon after it was shown is a response to it.
@@ -26,9 +26,10 @@ def with_order_details(events: pl.DataFrame) -> pl.DataFrame:
     if events["is_credit"].any():
         purchases = events.select(_ORDER.filter(pl.col("kind") == PURCHASE).unique()).to_series()
         is_own_number = pl.col("is_credit") & ~_ORDER.is_in(purchases.implode())
+        line = pl.concat_str(pl.when(is_own_number).then("order"), "item", separator=" ")
         events = events.with_columns(
             order=pl.when(~is_own_number).then("order"),
-            id=pl.coalesce("id", pl.when(is_own_number).then(pl.concat_str("order", "item", separator=" "))),
+            id=pl.coalesce("id", line.cast(events["id"].dtype)),
         )
     return events.drop("is_cancelled", "is_credit")
 
@@ -37,7 +38,7 @@ def in_time_order(events: pl.DataFrame) -> pl.DataFrame:
     """Ties stay as they were. An order's purchases move up to its first, and take its time."""
     if not events["time"].is_sorted():
         events = events.sort("time", maintain_order=True)
-    if not events["order"].null_count() < events.height:
+    if events["order"].null_count() == events.height:
         return events
     firsts = _first_lines(events)
     events = events.with_columns(pl.col("time").gather(firsts))
@@ -62,16 +63,16 @@ def responded(events: pl.DataFrame, *, has_times: bool) -> pl.Series:
     return pl.repeat(False, events.height, eager=True).scatter(answered, True)
 
 
-def _first_lines(events: pl.DataFrame) -> Longs:
+def _first_lines(events: pl.DataFrame) -> Ints:
     """For a purchase with an order, the row of that order's first purchase; for another event, its own."""
-    firsts = np.arange(events.height)
+    firsts = np.arange(events.height, dtype=np.int32)
     rows = (
         events.select(pl.arg_where((pl.col("kind") == PURCHASE) & _ORDER.is_not_null()))
         .to_series()
         .to_numpy()
     )
     orders = events["order"].to_physical().fill_null(0).to_numpy()[rows]
-    first_of_order = np.full(orders.max(initial=0) + 1, events.height)
-    np.minimum.at(first_of_order, orders, rows)
+    first_of_order = np.full(orders.max(initial=0) + 1, events.height, np.int32)
+    np.minimum.at(first_of_order, orders, firsts[rows])
     firsts[rows] = first_of_order[orders]
     return firsts

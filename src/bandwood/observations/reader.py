@@ -16,7 +16,7 @@ from bandwood.observations.lines import FEES, LOW_RATINGS, as_events, least_high
 from bandwood.observations.nested import LINE, packed_columns, unpacked
 from bandwood.observations.ordering import in_time_order, responded, with_order_details
 from bandwood.observations.table import CONTEXT, EventTable
-from bandwood.tables import ColumnRole, Source, numbers_of
+from bandwood.tables import ColumnRole, Source, numbers_of, read_batches, read_table
 from bandwood.tables.columns import listed
 from bandwood.tables.frames import as_text
 from bandwood.tables.survey import survey
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 MAX_EVENTS = 100_000_000
 
+_SAMPLE_ROWS = 100_000
 _ROW = "<row>"
 _REASONS = {
     "user": "the site must send these same ids as user",
@@ -45,14 +46,19 @@ def read_event_table(
 ) -> EventTable:
     """A `catalog` helps to tell which column names the items, and finds lines with no SKU by their title."""
     is_file = isinstance(source, str | os.PathLike)
-    surveyed = survey(source)
+    frames, sample = _surveyed(source)
     try:
-        reader = _Reader(surveyed.sample, columns or EventColumns(), catalog, now, skip_bad_rows)
-        return reader.table(surveyed.frames, is_file)
+        return _Reader(sample, columns or EventColumns(), catalog, now, skip_bad_rows).table(frames, is_file)
     except BandwoodError as error:
         raise BandwoodError(f"{source}: {error}" if is_file else error) from None
-    finally:
-        surveyed.frames.close()
+
+
+def _surveyed(source: Source) -> tuple[Iterable[pl.DataFrame], pl.DataFrame]:
+    """The rows in pieces, and a sample of them all. A frame is in memory already, and needs no copy."""
+    if isinstance(source, pl.DataFrame) and source.height:
+        return read_batches(source), read_table(source.gather_every(source.height // _SAMPLE_ROWS + 1))
+    surveyed = survey(source)
+    return surveyed.frames, surveyed.sample
 
 
 class _Reader:
@@ -71,9 +77,8 @@ class _Reader:
         ratings = sample[roles["rating"]] if "rating" in roles else pl.Series([0])
         self._high_rating = least_high_rating(numbers_of(ratings)(ratings))
         # Each text is held once, and an event holds its number.
-        self._dtypes = {
-            name: pl.Categorical(pl.Categories.random()) for name in ("item", "user", "kind", "order")
-        }
+        repeated = ["item", "user", "kind", "order", *["id"] * ("id" not in roles)]
+        self._dtypes = {name: pl.Categorical(pl.Categories.random()) for name in repeated}
         self._left_out: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self._descriptions: list[pl.DataFrame] = []
@@ -87,7 +92,7 @@ class _Reader:
                 raise BandwoodError(f"There are more than {MAX_EVENTS:,} rows. Give them in several files.")
         events = with_order_details(pl.concat(parts, how="vertical_relaxed"))
         del parts
-        events = events.filter("is_event").drop("is_event")
+        events = (events if events["is_event"].all() else events.filter("is_event")).drop("is_event")
         undated = events["time"].null_count() if "time" in self._roles else 0
         events = in_time_order(events.with_columns(pl.col("time").fill_null(self._now)))
         events = self._with_responses(events).with_columns(pl.col("time").clip(None, present(self._now)))

@@ -128,7 +128,7 @@ def _is_number(given: Any) -> bool:
     return (
         given.is_finite()
         if isinstance(given, Decimal)
-        else isinstance(given, Real) and type(given) is not bool
+        else isinstance(given, Real) and not isinstance(given, bool)
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -91,12 +91,13 @@ class EventTable:
         earlier = start - self.frame["time"].search_sorted(self.frame["time"][start], side="left")
         number = pl.int_range(pl.len()).over(content) + (pl.col("time") == pl.col("time").first()) * earlier
         made_up = (content + number.cast(pl.UInt64)).cast(pl.String)
-        return pl.coalesce("id", pl.when(pl.col("order").is_null()).then(made_up))
+        return pl.coalesce(pl.col("id").cast(pl.String), pl.when(pl.col("order").is_null()).then(made_up))
 
 
 def as_batch(events: pl.DataFrame) -> Observations:
     return Observations(*(_as_list(events[name]) for name in FIELDS))
 
 
-def _as_list(column: pl.Series) -> list:  # type: ignore[type-arg]
-    return [None] * len(column) if column.null_count() == len(column) else column.to_list()
+def _as_list(column: pl.Series) -> list[Any]:
+    is_constant = column.eq_missing(column.head(1)).all()
+    return column.head(1).to_list() * len(column) if is_constant else column.to_list()
