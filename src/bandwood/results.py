@@ -58,3 +58,8 @@ class Receipt(Struct, frozen=True):
     events: int
     duplicates: int
     unknown: int
+
+    def __add__(self, other: "Receipt") -> "Receipt":
+        return Receipt(
+            self.events + other.events, self.duplicates + other.duplicates, self.unknown + other.unknown
+        )

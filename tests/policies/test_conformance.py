@@ -14,6 +14,7 @@ from scipy.stats import binom
 from bandwood import Recommender
 from bandwood.policies import POLICIES
 from bandwood.recommender import events
+from bandwood.recommender.request import Request
 from bandwood.storage import model_file
 from tests.recommender.shops import chances, liking, products, serve, simulate, trained, visitors
 
@@ -94,8 +95,7 @@ def test_excluding_an_unknown_id_changes_nothing(shop):
 def test_frequencies_match_probabilities(shop):
     draws = 20_000
     row = shop.encoder.encode([PHONE])
-    lists = shop._fill(row.repeat(draws, axis=0), 2, shop.allowed(), None).items
-    lists = shop.catalog.ids[lists]
+    lists = shop.ranker.choose(Request(k=2), row.repeat(draws, axis=0), 0.0, np.random.default_rng(0)).items
     leader = Counter(lists[:, 0]).most_common(1)[0][0]
     for drawn, after in (lists[:, 0], []), (lists[lists[:, 0] == leader, 1], [leader]):
         counts = Counter(drawn)

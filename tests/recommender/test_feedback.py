@@ -7,7 +7,7 @@ import warnings
 import pytest
 
 from bandwood import BandwoodError, ItemNotShown, Recommender, UnknownDecision
-from bandwood.recommender import decisions, events
+from bandwood.recommender import decision_ids, events
 from tests.recommender.shops import Clock, products
 
 
@@ -179,7 +179,7 @@ def test_ids_differ_between_seeds_copies_and_forks():
     ids += [Recommender.from_bytes(shop.to_bytes()).recommend().id for _ in range(2)]
     reader, writer = os.pipe()
     if not (child := os.fork()):
-        os.write(writer, shop.decisions.new_id().encode())
+        os.write(writer, shop.ledger.ids.new().encode())
         os._exit(0)
     os.waitpid(child, 0)
     ids += [os.read(reader, 100).decode(), shop.recommend().id]
@@ -187,7 +187,7 @@ def test_ids_differ_between_seeds_copies_and_forks():
 
 
 def test_a_batch_of_events_passes_over_bad_ones(monkeypatch):
-    monkeypatch.setattr(decisions, "MAX_CLOSED", 1)
+    monkeypatch.setattr(decision_ids, "MAX_CLOSED", 1)
     shop = new_shop(clock=None)
     log = {
         "opened": events.Decided("a", 0.0, {"x": 1}, ["p1", "gone"]),

@@ -80,7 +80,7 @@ def test_ids_titles_notes_and_settings_come_back_unchanged(tmp_path):
     assert sorted(loaded.recommend(k=20).items) == sorted(ids)
     assert list(map(loaded.catalog.title, ids)) == titles
     assert (loaded.settings, loaded.notes) == (shop.settings, shop.notes)
-    assert loaded.check_settings(**options) is None
+    assert loaded.model.settings_change(options) is None
 
 
 def test_a_different_setting_is_applied_and_logged_or_refused_naming_both(path, caplog):

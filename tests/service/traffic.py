@@ -11,8 +11,8 @@ from contextlib import contextmanager
 
 import httpx
 
+from bandwood.recommender.events import Decided, Finished, Rewarded
 from bandwood.service import export, snapshots
-from bandwood.service.records import Finished, Rewarded, Served
 from bandwood.service.stores import open_store
 from bandwood.storage import model_file
 from tests.service.servers import Client, eventually
@@ -93,10 +93,10 @@ class Traffic:
             models = {client.get("/v1/model").content for client in clients} | {
                 replayed_from_the_start(store)
             }
-        served = [record for record in log if isinstance(record, Served)]
+        served = [record for record in log if isinstance(record, Decided)]
         rewards = Counter((record.decision, record.item) for record in log if isinstance(record, Rewarded))
         finishes = Counter(record.decision for record in log if isinstance(record, Finished))
-        items = {record.decision: record.items for record in served}
+        items = {record.id: record.items for record in served}
         assert len(items) == len(served) and all(items[id] == shown for id, shown in self.decisions.items())
         assert self.rewards and self.rewards <= rewards.keys() and set(rewards.values()) == {1}
         assert finishes == dict.fromkeys(items, 1)

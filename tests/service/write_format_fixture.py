@@ -14,7 +14,7 @@ import msgspec
 
 from bandwood.policies import DEFAULT_POLICY
 from bandwood.recommender import events
-from bandwood.service.records import FORMAT, Changed, Forgotten, encode
+from bandwood.service.records import FORMAT
 from bandwood.service.settings import Settings
 from tests.service.servers import on_a_thread
 

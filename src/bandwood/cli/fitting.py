@@ -113,14 +113,14 @@ def _started(job: Job) -> tuple[Recommender, Log | None]:
 def _take_settings_from(log: Log, recommender: Recommender, given: dict[str, Any]) -> None:
     """Only for a recommender that has learned nothing yet."""
     if "reward_range" not in given and log.reward_range != recommender.reward_range:
-        recommender.settings = replace(recommender.settings, reward_range=log.reward_range)
+        recommender.engine.use_settings(replace(recommender.settings, reward_range=log.reward_range))
         log.remarks.append(
             "The log sets the reward range to {:g} to {:g}; --reward-range overrides it.".format(
                 *log.reward_range
             )
         )
     if "unrewarded" not in given and log.has_ratings:
-        recommender.settings = replace(recommender.settings, unrewarded="ignore")
+        recommender.engine.use_settings(replace(recommender.settings, unrewarded="ignore"))
         log.remarks.append(
             "These are ratings, so an item that is shown and not rated will count for nothing."
         )

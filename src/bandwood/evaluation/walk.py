@@ -22,7 +22,7 @@ from bandwood.logs import Log, LogBatch
 from bandwood.policies.menu import SLOTS_PER_MENU
 from bandwood.policies.slates import CHUNK_ROWS, cores
 from bandwood.recommender import Recommender
-from bandwood.recommender.inputs import leaves_of
+from bandwood.recommender.request import parse_request
 
 # A policy catches up after a stretch of rows, and so is never behind by more than 1/16 of what it has seen.
 SHORTEST_STRETCH, LONGEST_STRETCH, LAG = 32, 16_384, 16
@@ -53,7 +53,7 @@ class Record:
     def ask(self, start: int, batch: LogBatch) -> None:
         recommender = self.candidate.recommender
         items = self.items[start : start + len(batch.items)]
-        items[:] = leaves_of(recommender.catalog.leaf, batch.items.to_list())
+        items[:] = recommender.catalog.find_all(batch.items.to_list())
         contexts = encoded(recommender.encoder, batch.contexts)
 
         def ask_about(rows: Ints, draws: Doubles, allowed: Allowed) -> None:
@@ -168,6 +168,6 @@ def _allowed(recommender: Recommender, filters: dict[str, str]) -> Allowed | Non
                 f'Column {column!r} holds {text[:60]!r}. It must be JSON such as ["p17"], or empty.'
             ) from None
     try:
-        return recommender.allowed(**options)
+        return recommender.catalog.allowed(parse_request(**options).filter)
     except BandwoodError:
         return None

@@ -15,8 +15,8 @@ from bandwood.policies.menu import Menu
 NEVER = 2**62
 
 
-class Learner(Protocol):
-    """What a policy has learned. Only `learn`, `follow` and `forget` change it."""
+class Scorer(Protocol):
+    """The side of a learner that only reads."""
 
     def menu(self, contexts: Floats, allowed: Allowed) -> Menu:
         """For each context, the items and clusters to draw from. Several threads may call this at once."""
@@ -26,6 +26,10 @@ class Learner(Protocol):
 
     def explain(self, context: Floats, item: int) -> dict[str, float]:
         """Named parts that add up to the item's expected payoff. `context` has one row."""
+
+
+class Learner(Scorer, Protocol):
+    """What a policy has learned. Only `learn`, `follow` and `forget` change it."""
 
     def learn(self, contexts: Floats, items: Ints, payoffs: Doubles, positions: Ints) -> None:
         """Learn finished events, in order. The call may run past `until_refit` by one decision's events."""

@@ -1,6 +1,6 @@
 """Fills lists from a learner's menus, and gives the exact chance of each slot.
 
-A menu serves until it has filled SLOTS_PER_MENU slots or a cluster reaches its cap. Then the learner is
+A menu serves until it has filled `slots_per_menu` slots or a cluster reaches its cap. Then the scorer is
 asked for another, over the items that are left.
 """
 
@@ -16,40 +16,41 @@ from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.catalog.allowed import Allowed, count, without
 from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, ROOT, Tree
 from bandwood.policies.menu import SLOTS_PER_MENU, Menu, Slates, chances, draw
-from bandwood.policies.protocol import Learner
+from bandwood.policies.protocol import Scorer
 
 # A batch is cut the same way for any number of threads, so that they cannot change the result.
 CHUNK_ROWS = 512
 
 
-class Request(NamedTuple):
-    """What all the lists of one call share."""
+class Pool(NamedTuple):
+    """What all the lists of one call are drawn from."""
 
-    learner: Learner
+    scorer: Scorer
     tree: Tree
     allowed: Allowed
     per_cluster: int | None = None
+    slots_per_menu: int = SLOTS_PER_MENU
 
 
-def fill(request: Request, contexts: Floats, draws: Doubles, threads: int | None = None) -> Slates:
+def fill(pool: Pool, contexts: Floats, draws: Doubles, threads: int | None = None) -> Slates:
     """Fill a slot for each uniform number in `draws` (contexts, slots). Enough items must be allowed."""
     if len(contexts) <= CHUNK_ROWS:
-        return _fill_chunk(request, contexts, draws)
+        return _fill_chunk(pool, contexts, draws)
     cuts = range(CHUNK_ROWS, len(contexts), CHUNK_ROWS)
     chunks = zip(np.split(contexts, cuts), np.split(draws, cuts), strict=True)
     with ThreadPoolExecutor(threads or cores()) as pool:
-        return _stacked(list(pool.map(lambda chunk: _fill_chunk(request, *chunk), chunks)))
+        return _stacked(list(pool.map(lambda chunk: _fill_chunk(pool, *chunk), chunks)))
 
 
-def probability(request: Request, context: Floats, after: list[int], item: int) -> float:
+def probability(pool: Pool, context: Floats, after: list[int], item: int) -> float:
     """The chance of `item` in the slot that follows those of `after`. `context` has one row."""
-    growing = _List(request, context)
+    growing = _List(pool, context)
     for shown in after:
         growing.append(shown)
     left = growing.left()
-    if not count(request.tree, left, left.top):
+    if not count(pool.tree, left, left.top):
         return 0.0
-    return float(chances(request.tree, left, growing.menu(), np.array([item], np.int32))[0])
+    return float(chances(pool.tree, left, growing.menu(), np.array([item], np.int32))[0])
 
 
 def cluster_of_item(tree: Tree, item: int) -> int:
@@ -63,13 +64,13 @@ def cluster_of_item(tree: Tree, item: int) -> int:
 class _List:
     """One list as it grows: which items are left, and which menu is in force."""
 
-    def __init__(self, request: Request, context: Floats) -> None:
-        self._request, self._context = request, context
+    def __init__(self, pool: Pool, context: Floats) -> None:
+        self._pool, self._context = pool, context
         self._menu: Menu | None = None
-        self._unshown = self._menu_allowed = request.allowed
-        self._cap = request.per_cluster or math.inf
+        self._unshown = self._menu_allowed = pool.allowed
+        self._cap = pool.per_cluster or math.inf
         self._held: Counter[int] = Counter()
-        self._left, self._served = request.allowed, 0
+        self._left, self._served = pool.allowed, 0
 
     def left(self) -> Allowed:
         """The items that the next slot may go to."""
@@ -77,19 +78,19 @@ class _List:
 
     def menu(self) -> Menu:
         if self._menu is None:
-            self._menu = self._request.learner.menu(self._context, self._menu_allowed)
+            self._menu = self._pool.scorer.menu(self._context, self._menu_allowed)
         return self._menu
 
     def append(self, item: int) -> None:
         """NO_NODE stands for an item that has left the catalog: it only takes up a slot."""
         self._served += 1
         filled_up = item != NO_NODE and self._take(item)
-        if filled_up or self._served == SLOTS_PER_MENU:
+        if filled_up or self._served == self._pool.slots_per_menu:
             self._menu, self._menu_allowed, self._served = None, self._left, 0
 
     def _take(self, item: int) -> bool:
         """Rule out an item, and say whether that changed which clusters are open."""
-        tree, taken = self._request.tree, np.array([item], np.int32)
+        tree, taken = self._pool.tree, np.array([item], np.int32)
         none_closed, self._unshown = self._left is self._unshown, without(tree, self._unshown, taken)
         self._left = self._unshown if none_closed else without(tree, self._left, taken)
         cluster = cluster_of_item(tree, item)
@@ -120,40 +121,40 @@ def _members(tree: Tree, clusters: list[int]) -> Ints:
     return np.array(nodes, np.int32)
 
 
-def _fill_chunk(request: Request, contexts: Floats, draws: Doubles) -> Slates:
+def _fill_chunk(pool: Pool, contexts: Floats, draws: Doubles) -> Slates:
     if not draws.size:
         return Slates(np.zeros(draws.shape, np.int32), np.zeros(draws.shape), np.zeros(draws.shape))
     slots = draws.shape[1]
-    if request.per_cluster is not None and request.per_cluster < slots:
-        slates = _stacked([_fill_capped(request, contexts[[row]], draws[[row]]) for row in range(len(draws))])
-    elif slots > SLOTS_PER_MENU:
-        slates = _stacked([_fill_long(request, contexts[[row]], draws[[row]]) for row in range(len(draws))])
+    if pool.per_cluster is not None and pool.per_cluster < slots:
+        slates = _stacked([_fill_capped(pool, contexts[[row]], draws[[row]]) for row in range(len(draws))])
+    elif slots > pool.slots_per_menu:
+        slates = _stacked([_fill_long(pool, contexts[[row]], draws[[row]]) for row in range(len(draws))])
     else:
-        slates = draw(request.tree, request.allowed, request.learner.menu(contexts, request.allowed), draws)
+        slates = draw(pool.tree, pool.allowed, pool.scorer.menu(contexts, pool.allowed), draws)
     rows, places = np.isnan(slates.scores).nonzero()
     if len(rows):
-        slates.scores[rows, places] = request.learner.expect(contexts[rows], slates.items[rows, places])
+        slates.scores[rows, places] = pool.scorer.expect(contexts[rows], slates.items[rows, places])
     return slates
 
 
-def _fill_long(request: Request, context: Floats, draws: Doubles) -> Slates:
+def _fill_long(pool: Pool, context: Floats, draws: Doubles) -> Slates:
     """Without a cap, each menu fills all its slots in one call."""
-    learner, tree, allowed, _ = request
+    scorer, tree, allowed, _, step = pool
     parts = []
-    for start in range(0, draws.shape[1], SLOTS_PER_MENU):
-        dice = draws[:, start : start + SLOTS_PER_MENU].copy()
-        parts.append(draw(tree, allowed, learner.menu(context, allowed), dice))
+    for start in range(0, draws.shape[1], step):
+        dice = draws[:, start : start + step].copy()
+        parts.append(draw(tree, allowed, scorer.menu(context, allowed), dice))
         allowed = without(tree, allowed, parts[-1].items[0])
     return _stacked(parts, axis=1)
 
 
-def _fill_capped(request: Request, context: Floats, draws: Doubles) -> Slates:
-    growing = _List(request, context)
+def _fill_capped(pool: Pool, context: Floats, draws: Doubles) -> Slates:
+    growing = _List(pool, context)
     parts: list[Slates] = []
     for dice in draws.reshape(-1, 1, 1):
         if parts:
             growing.append(int(parts[-1].items[0, 0]))
-        parts.append(draw(request.tree, growing.left(), growing.menu(), dice))
+        parts.append(draw(pool.tree, growing.left(), growing.menu(), dice))
     return _stacked(parts, axis=1)
 
 

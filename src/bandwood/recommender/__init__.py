@@ -1,4 +1,4 @@
-"""Ids and dicts in, ids out: the one object that the library, the command and the service share."""
+"""Ids and dicts in, ids out: the core that the library, the command and the service share."""
 
 from bandwood.recommender.recommender import Recommender
 from bandwood.results import Choice, Decision, Explanation, Recommendations

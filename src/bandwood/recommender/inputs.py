@@ -1,18 +1,19 @@
 """Checks on the ids and numbers that callers pass in."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
 from bandwood.arrays import Doubles, Ints
-from bandwood.catalog.tree import NO_NODE
 from bandwood.errors import BandwoodError, brief
 
 MAX_POSITION = 1_000_000
+MAX_NAME_CHARACTERS = 2_000
 
 
 def as_id(item: Any) -> str:
@@ -38,13 +39,17 @@ def as_ids(items: Any) -> list[str]:
     return [item if type(item) is str else as_id(item) for item in as_list(items)]
 
 
-def leaves_of(leaf: Mapping[str, int], items: Any) -> Ints:
-    """The leaf of each id, or NO_NODE where the catalog has no such item."""
-    items = as_list(items)
-    try:
-        return np.fromiter(map(leaf.__getitem__, items), np.int32, len(items))
-    except (KeyError, TypeError):
-        return np.array([leaf.get(item, NO_NODE) for item in as_ids(items)], np.int32)
+def as_name(role: str, value: Any, longest: int = MAX_NAME_CHARACTERS) -> str:
+    """A user's id or a placement, as text that any store can hold."""
+    whole = isinstance(value, Integral | UUID) and not isinstance(value, bool)
+    text = str.__str__(value) if isinstance(value, str) else str(value) if whole else ""
+    if not (0 < len(text) <= longest and (text.isprintable() or _is_storable(text))):
+        raise BandwoodError(f"{role} is {brief(value)}; give text of 1 to {longest:,} characters")
+    return text
+
+
+def _is_storable(text: str) -> bool:
+    return not any(character == "\0" or "\ud800" <= character <= "\udfff" for character in text)
 
 
 def whole_number(name: str, value: Any, lowest: int) -> int:
@@ -68,9 +73,9 @@ def as_reward(value: Any, reward_range: tuple[float, float], where: str = "") ->
     if low <= reward <= high:
         return reward
     if not math.isfinite(reward):
-        raise BandwoodError(f"the reward{where} is {brief(value)}; give a finite number")
+        raise BandwoodError(f"the reward value{where} is {brief(value)}; give a finite number")
     raise BandwoodError(
-        f"the reward{where} is {reward:.15g}, outside reward_range=({low:.15g}, {high:.15g}); "
+        f"the reward value{where} is {reward:.15g}, outside reward_range=({low:.15g}, {high:.15g}); "
         "scale it, or create the recommender with a wider reward_range"
     )
 

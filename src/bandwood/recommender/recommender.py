@@ -1,235 +1,431 @@
-"""The calls that users make. Each reads the clock, turns into events, and applies them at once."""
+"""The calls that users make. Each takes the lock, reads the clock, and goes to the ranker or the engine."""
 
 import logging
 import secrets
+import threading
 import time
 import warnings
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self, TypeAlias, Unpack
 
-import msgspec
 import numpy as np
 
+from bandwood.arrays import Floats, State
 from bandwood.catalog import Catalog, ItemColumns
 from bandwood.context.encoder import Encoder
 from bandwood.errors import BandwoodError
+from bandwood.observations import read_observations
 from bandwood.policies import DEFAULT_POLICY, Policy, as_policy
-from bandwood.recommender import events
-from bandwood.recommender.decisions import Decisions
-from bandwood.recommender.inputs import as_ids, whole_number
-from bandwood.recommender.saving import Clock, Saver
-from bandwood.recommender.settings import MAX_PENDING, WAIT, Settings
-from bandwood.results import Decision, Explanation, Recommendations
+from bandwood.policies.protocol import Learner
+from bandwood.recommender import batches, events, saving
+from bandwood.recommender.engine import Engine
+from bandwood.recommender.inputs import as_id, as_ids, as_list, as_name, whole_number
+from bandwood.recommender.interim import Behaviour
+from bandwood.recommender.model import Model, seeds
+from bandwood.recommender.ranker import Ranker
+from bandwood.recommender.request import MAX_SLOTS, Options, Request, parse_request
+from bandwood.recommender.settings import MAX_PENDING, WAIT, WINDOW, Settings, as_holdout
+from bandwood.recommender.trainer import Refit
+from bandwood.results import Choice, Decision, Explanation, Receipt, Recommendations
 from bandwood.storage import model_file
 from bandwood.storage.files import FilePath
+
+# With None for a clock, no decision finishes until the caller says so.
+Clock: TypeAlias = Callable[[], float] | None
 
 _log = logging.getLogger("bandwood")
 # With this many open and none learned, the caller may be a loop that never calls `finish`.
 _SUSPICIOUS_PENDING = 2000
+_FINISHED_AT_ONCE = 4096
 
 
-class Recommender(Saver):
-    """Recommends items for a context, and learns from the rewards that come back. Threads may share one.
+class Recommender:
+    """Recommends items, and learns from what people do and from rewards. Threads may share one.
 
     items: a file's path, a pandas or Polars frame, a list of dicts, or a list of ids.
     policy: a name from `bandwood.policies.POLICIES`, or an instance such as `OLCR(depth=4)`.
+    objective: what lists should earn: "clicks", "purchases" or "revenue".
     wait: the seconds after which a decision is learned with the rewards that it has.
+    window: the seconds for which a purchase is credited to the list on which its item was clicked.
     unrewarded: a shown item with no reward counts as the "lowest" of `reward_range`, or "ignore" it.
     per_cluster: the most items that a list takes from one cluster while others have any left.
     kinds: the kinds of context fields that would be guessed wrongly, as in `{"zip": "label"}`.
     columns: which columns of `items` are which, as in `ItemColumns(id="sku")`.
     max_pending: the most decisions that stay open; past it the oldest are finished early.
+    holdout: the share of users who get `fallback` or random items, to compare with. It is not saved.
     threads: for large batches; all cores if None.
     clock: gives the time in seconds. With None, decisions finish only when the caller says so.
     """
-
-    _warned: frozenset[str] = frozenset()
 
     def __init__(
         self,
         items: Any,
         *,
         policy: str | Policy = DEFAULT_POLICY,
+        objective: str = "clicks",
         seed: int | None = None,
         wait: float = WAIT,
+        window: float = WINDOW,
         reward_range: tuple[float, float] = (0, 1),
         unrewarded: str = "lowest",
         per_cluster: int | None = None,
         kinds: Mapping[str, str] | None = None,
         columns: ItemColumns | None = None,
         max_pending: int = MAX_PENDING,
+        holdout: float = 0.0,
         threads: int | None = None,
         clock: Clock = time.time,
     ) -> None:
-        self._start(clock, None if threads is None else whole_number("threads", threads, 1))
         seed = secrets.randbits(32) if seed is None else seed
-        self.settings = Settings(seed, reward_range, wait, unrewarded, per_cluster, max_pending)
-        self.policy, self.encoder, self.decisions = as_policy(policy), Encoder(kinds), Decisions()
-        # Apart from one another, and from a simulation that uses the same seed for its visitors.
-        tree_seed, learner_seed, draw_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
-        self.catalog = _as_catalog(items, columns, self.policy.branching, tree_seed >> 1)
-        self.learner = self.policy.start(self.catalog.tree, learner_seed >> 1)
-        self._locate()
-        self._rng = np.random.default_rng(draw_seed)
-        self.events_learned, self.finished_early, self.notes = 0, 0, {}
+        settings = Settings(seed, reward_range, wait, unrewarded, per_cluster, max_pending, objective, window)
+        engine = Engine(Model.start(items, columns, as_policy(policy), settings, Encoder(kinds)))
+        engine.use_settings(settings)
+        self._start(engine, np.random.default_rng(seeds(seed)[2]), clock)
+        self.configure(threads=threads, holdout=holdout)
+
+    def _start(self, engine: Engine, rng: np.random.Generator, clock: Clock) -> None:
+        if not (clock is None or callable(clock)):
+            raise BandwoodError("clock must be a function that returns seconds, such as time.time")
+        self.engine, self.model, self.ledger, self.ranker = (
+            engine,
+            engine.model,
+            engine.ledger,
+            Ranker(engine.model),
+        )
+        self.clock, self.finished_early, self._rng = clock, 0, rng
+        self._lock, self._saving = threading.RLock(), threading.Lock()
+        self._learned_at_start = engine.model.events_learned
+        self._warned: set[str] = set()
+
+    def __repr__(self) -> str:
+        return (
+            f"<Recommender: {self.policy.name}, {len(self.catalog):,} items, "
+            f"{self.events_learned:,} events learned, {len(self.ledger.open):,} pending>"
+        )
+
+    # Choosing
+
+    def recommend(
+        self, context: Any = None, k: int = 1, *, fields: Any = None, **options: Unpack[Options]
+    ) -> Decision:
+        """Open a decision: `k` distinct allowed items, or all that are allowed if they are fewer."""
+        with self._lock:
+            now = self._catch_up()
+            request = parse_request(self.model.encoder.flatten(context), k, **options)
+            columns = None if fields is None else self.catalog.check_fields(as_list(fields))
+            trial, rows = (
+                self.ranker.trial(request, self._rng),
+                self.ranker.encode([request.context], request.placement),
+            )
+            chosen = self.ranker.choose(request, rows, now, self._rng, trial).row(0)
+            event = events.Decided(self.ledger.ids.new(), now, request, *chosen, trial)
+            self.engine.open(event, request.context)
+            self._watch_pending(now)
+            shown = None if columns is None else self.catalog.display(event.items, columns)
+            return Decision(event.id, event.items, event.probabilities, event.scores, event.held_out, shown)
+
+    def recommend_many(self, contexts: Any = None, k: int = 1, **options: Unpack[Options]) -> Recommendations:
+        """A list for each row of an array, a frame or a list, and each of many users. Opens no decisions."""
+        with self._lock:
+            self._catch_up()
+            return self.choose_many(contexts, k, **options)
+
+    def choose(
+        self,
+        context: Any = None,
+        k: int = 1,
+        *,
+        rng: np.random.Generator | None = None,
+        **options: Unpack[Options],
+    ) -> Choice:
+        """What `recommend` would give, without opening a decision."""
+        with self._lock:
+            request, row = self._asked(context, k, options)
+            trial = self.ranker.trial(request, None)
+            return Choice(*self.ranker.choose(request, row, self._now(), rng or self._rng, trial).row(0)[:3])
+
+    def choose_many(
+        self,
+        contexts: Any = None,
+        k: int = 1,
+        *,
+        rng: np.random.Generator | None = None,
+        **options: Unpack[Options],
+    ) -> Recommendations:
+        """What `recommend_many` would give, without first finishing overdue decisions."""
+        with self._lock:
+            return batches.choose_many(self.ranker, contexts, k, dict(options), self._now(), rng or self._rng)
+
+    def probability(self, context: Any, item: Any, *, after: Any = (), **options: Unpack[Options]) -> float:
+        """The chance that `item` fills the next slot once the items in `after` fill the earlier ones."""
+        with self._lock:
+            now = self._catch_up()
+            return self.ranker.probability(
+                *self._asked(context, MAX_SLOTS, options), now, as_id(item), as_ids(after)
+            )
+
+    def explain(self, context: Any, item: Any, **options: Unpack[Options]) -> Explanation:
+        """The item's clusters, the parts of its score, and its reasons in words."""
+        with self._lock:
+            now = self._catch_up()
+            return self.ranker.explain(*self._asked(context, MAX_SLOTS, options), now, as_id(item))
+
+    def item(self, id: Any) -> dict[str, Any]:
+        """The item's columns."""
+        with self._lock:
+            return self.catalog.item(as_id(id))
+
+    # Learning
+
+    def observe(self, source: Any, /) -> Receipt:
+        """Learn what people did, from a file, a frame, a list of dicts or one dict."""
+        with self._lock:
+            now = self._catch_up()
+            found = read_observations(source, now, catalog=self.catalog).batches()
+            receipts = [self.engine.observe(events.Observed(batch, now)) for batch in found]
+            return sum(receipts, Receipt(0, 0, 0))
+
+    def reward(self, decision_id: str, item: Any, value: float = 1.0) -> str:
+        """Record a payoff; the highest for each item counts. Returns "recorded", "duplicate" or "late"."""
+        return self._apply_now(events.Rewarded(decision_id, item, value))
+
+    def finish(self, decision_id: str, rewards: dict[Any, float] | None = None) -> str:
+        """Learn a decision now, with any further `{item: reward}`. Returns "learned" or "late"."""
+        return self._apply_now(events.Finished(decision_id, rewards))
+
+    def discard(self, decision_id: str) -> str:
+        """Learn nothing from a list that was never displayed. Returns "discarded" or "late"."""
+        return self._apply_now(events.Discarded(decision_id))
+
+    def flush(self) -> int:
+        """Finish every open decision now, and return how many there were."""
+        with self._lock:
+            return self._finish_overdue(np.inf)
+
+    def learn(self, contexts: Any, items: Any, rewards: Any, *, positions: Any = None) -> int:
+        """Learn finished events in order, and return how many. Positions count from 0, the top slot."""
+        with self._lock:
+            self._catch_up()
+            if self.settings.paused:
+                raise BandwoodError("learning is paused; call configure(paused=False) first")
+            showings = batches.checked_showings(self.model, contexts, items, rewards, positions)
+            self.engine.learn(*showings)
+            return len(showings[1])
+
+    # Users, items and settings
+
+    def merge_users(self, old: Any, new: Any) -> None:
+        """A visitor has logged in: what `old` did counts as `new`'s, and `old` means `new` from now on."""
+        self._apply_now(events.UsersMerged(as_name("user", old), as_name("user", new)))
+
+    def forget_user(self, user: Any) -> None:
+        """Erase a user. Anonymous counts stay."""
+        self._apply_now(events.UserForgotten(as_name("user", user)))
+
+    def add_items(self, items: Any) -> None:
+        """Add items, or update those whose ids are known."""
+        self._apply_now(events.ItemsAdded(items))
+
+    def remove_items(self, ids: Any) -> None:
+        self._apply_now(events.ItemsRemoved(as_ids(ids)))
+
+    def set_available(self, ids: Any, available: bool) -> None:
+        """Stop or resume recommending items. What was learned about them is kept."""
+        self._apply_now(events.AvailabilitySet(as_ids(ids), available))
+
+    def sync_items(self, items: Any, *, force: bool = False) -> None:
+        """Make the catalog these items and no others. Only with `force` may that drop most of it."""
+        self._apply_now(events.ItemsSynced(items, force))
+
+    def configure(self, **settings: Any) -> None:
+        """Change the settings on which nothing learned depends, and log the change."""
+        with self._lock:
+            threads = settings.pop("threads", self.ranker.threads)
+            threads = None if threads is None else whole_number("threads", threads, 1)
+            holdout = as_holdout(settings.pop("holdout", self.ranker.holdout))
+            if change := self.model.settings_change(settings):
+                for name in change.changes():
+                    _log.warning(
+                        "%s changed from %r to %r", name, getattr(self.settings, name), settings[name]
+                    )
+                self.apply(change)
+            self.ranker.threads, self.ranker.holdout = threads, holdout
+
+    # Events, for a server that stores each change before it counts
+
+    def check(self, event: events.Event) -> None:
+        """Raise what `apply` would, and change nothing."""
+        with self._lock:
+            self.engine.check(event)
+
+    def apply(self, event: events.Event) -> str:
+        """Make one change and return its status."""
+        with self._lock:
+            status = self.engine.apply(event)
+            self.engine.catch_up()
+            return status
+
+    def apply_many(self, changes: Iterable[events.Event]) -> list[str]:
+        """As `apply` for each, with "unknown" or "refused" for an error. Stops as soon as a refit is due."""
+        statuses = []
+        with self._lock:
+            for event in changes:
+                if self.refit_due:
+                    break
+                statuses.append(self.engine.status_of(event))
+                self.engine.trainer.learn_backlog()
+        return statuses
+
+    def overdue(self, now: float, *, limit: int | None = None) -> list[str]:
+        """The decisions to finish, oldest first: those whose wait is over, and any past `max_pending`."""
+        with self._lock:
+            return [decision.id for decision in self.ledger.overdue(now, limit)]
+
+    def plan_refit(self) -> Refit:
+        """Only reads, and takes no lock: others may choose meanwhile, but must not apply events."""
+        return self.engine.trainer.plan_refit()
+
+    def install(self, plan: Refit) -> None:
+        with self._lock:
+            self.engine.install(plan)
+
+    # Saving
+
+    def save(self, path: FilePath) -> None:
+        """Write one file, atomically. Other threads wait only while the state is copied."""
+        with self._saving:  # or an older state could land on top of a newer one
+            model_file.write(self.__getstate__()[0], path)
 
     @classmethod
     def load(cls, path: FilePath, *, clock: Clock = time.time, **settings: Any) -> Self:
         """Open a saved model. Any `settings` go to `configure`."""
         recommender = cls.__new__(cls)
-        recommender._restore(model_file.read(path), clock)
-        recommender.configure(**settings)
+        recommender.__setstate__((model_file.read(path), clock, None, settings))
         return recommender
 
-    def __repr__(self) -> str:
-        return (
-            f"<Recommender: {self.policy.name}, {len(self.catalog):,} items, "
-            f"{self.events_learned:,} events learned, {len(self.decisions.open):,} pending>"
-        )
+    def state(self) -> State:
+        """A copy of everything. It takes no lock: others may choose meanwhile, but must not apply events."""
+        state: State = saving.copied(saving.stored(self.engine, self._rng, self.finished_early))
+        return state
 
-    @property
-    def wait(self) -> float:
-        return self.settings.wait
+    def to_bytes(self) -> bytes:
+        """The saved file's content, less the time of saving."""
+        with self._lock:
+            return model_file.to_bytes(dict(saving.stored(self.engine, self._rng, self.finished_early)))
 
-    @property
-    def unrewarded(self) -> str:
-        return self.settings.unrewarded
+    @classmethod
+    def from_bytes(cls, content: bytes, *, clock: Clock = time.time) -> Self:
+        recommender = cls.__new__(cls)
+        recommender.__setstate__((model_file.from_bytes(content), clock, None, {}))
+        return recommender
+
+    def __getstate__(self) -> tuple[State, Clock, Policy | None, dict[str, Any]]:
+        with self._lock:
+            now, unsaved = self._catch_up(), {"threads": self.ranker.threads, "holdout": self.ranker.holdout}
+            return self.state() | {"stopped": now}, self.clock, self.policy, unsaved
+
+    def __setstate__(self, pickled: tuple[State, Clock, Policy | None, dict[str, Any]]) -> None:
+        state, clock, policy, settings = pickled
+        self._start(*saving.restored(state, policy), clock)
+        self.finished_early = state["finished_early"]
+        if clock is not None and "stopped" in state:
+            self.ledger.postpone(clock() - state["stopped"])
+        self.configure(**settings)
+
+    # What it holds
 
     @property
     def pending(self) -> int:
         """The number of open decisions."""
         with self._lock:
             self._catch_up()
-            return len(self.decisions.open)
+            return len(self.ledger.open)
 
-    def recommend(
-        self, context: Any = None, k: int = 1, *, exclude: Any = (), among: Any = None, category: Any = None
-    ) -> Decision:
-        """Open a decision: `k` distinct allowed items, or all that are allowed if they are fewer."""
+    @property
+    def refit_due(self) -> bool:
+        return self.engine.trainer.refit_due
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.model.catalog
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.model.encoder
+
+    @property
+    def policy(self) -> Policy:
+        return self.model.policy
+
+    @property
+    def learner(self) -> Learner:
+        return self.model.learner
+
+    @property
+    def behaviour(self) -> Behaviour:
+        return self.model.behaviour
+
+    @property
+    def settings(self) -> Settings:
+        return self.model.settings
+
+    @property
+    def events_learned(self) -> int:
+        return self.model.events_learned
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        return self.model.notes
+
+    @property
+    def wait(self) -> float:
+        return self.model.settings.wait
+
+    @property
+    def unrewarded(self) -> str:
+        return self.model.settings.unrewarded
+
+    @property
+    def reward_range(self) -> tuple[float, float]:
+        return self.model.settings.reward_range
+
+    def _asked(self, context: Any, k: int, options: Options) -> tuple[Request, Floats]:
+        request = parse_request(self.encoder.flatten(context), k, **options)
+        return request, self.ranker.encode([request.context], request.placement)
+
+    def _now(self) -> float:
+        return float((self.clock or time.time)())
+
+    def _catch_up(self) -> float:
+        """Finish the decisions whose wait is over, and return the time."""
+        now = self._now()
+        if self.clock is not None and self.ledger.next_deadline() <= now:
+            self._finish_overdue(now)
+        return now
+
+    def _finish_overdue(self, now: float) -> int:
+        finished = 0
+        while overdue := self.ledger.overdue(now, _FINISHED_AT_ONCE):
+            for decision in overdue:
+                self.ledger.apply(events.Finished(decision.id))
+            self.engine.catch_up()
+            finished += len(overdue)
+        return finished
+
+    def _apply_now(self, event: events.Event) -> str:
         with self._lock:
-            now = self._catch_up()
-            flat = self.encoder.flatten(context)
-            allowed = self.allowed(exclude=exclude, among=among, category=category)
-            items, probabilities, scores = self._choose(flat, k, allowed, None)
-            decision = Decision(self.decisions.new_id(), items, probabilities, scores)
-            self._open(decision.id, now, flat, items)
-            self._watch_pending(now)
-            return decision
-
-    def recommend_many(
-        self, contexts: Any, k: int = 1, *, exclude: Any = (), among: Any = None, category: Any = None
-    ) -> Recommendations:
-        """A list for each row of a 2-D array, a frame or a list of dicts. Opens no decisions."""
-        with self._lock:
-            self._catch_up()
-            return self.choose_many(contexts, k, exclude=exclude, among=among, category=category)
-
-    def reward(self, decision_id: str, item: Any, value: float = 1.0) -> str:
-        """Record a payoff; the highest for each item counts. Returns "recorded", "duplicate" or "late"."""
-        return self._now(events.Rewarded(decision_id, item, value))
-
-    def finish(self, decision_id: str, rewards: dict[Any, float] | None = None) -> str:
-        """Learn a decision now, with any further `{item: reward}`. Returns "learned" or "late"."""
-        return self._now(events.Finished(decision_id, rewards))
-
-    def discard(self, decision_id: str) -> str:
-        """Learn nothing from a list that was never displayed. Returns "discarded" or "late"."""
-        return self._now(events.Discarded(decision_id))
-
-    def flush(self) -> int:
-        """Finish every open decision now, and return how many there were."""
-        with self._lock:
-            return self._finish_all(list(self.decisions.open))
-
-    def learn(self, contexts: Any, items: Any, rewards: Any, *, positions: Any = None) -> int:
-        """Learn finished events in order, and return how many. Positions count from 0, the top slot."""
-        with self._lock:
-            self._catch_up()
-            return self._learn_batch(contexts, items, rewards, positions)
-
-    def probability(
-        self,
-        context: Any,
-        item: Any,
-        *,
-        after: Any = (),
-        exclude: Any = (),
-        among: Any = None,
-        category: Any = None,
-    ) -> float:
-        """The chance that `item` fills the next slot once the items in `after` fill the earlier ones."""
-        with self._lock:
-            self._catch_up()
-            allowed = self.allowed(exclude=exclude, among=among, category=category)
-            return self._probability(context, item, after, allowed)
-
-    def explain(self, context: Any, item: Any) -> Explanation:
-        """The item's clusters, and the parts of its score."""
-        with self._lock:
-            self._catch_up()
-            return self._explain(context, item)
-
-    def add_items(self, items: Any) -> None:
-        """Add items, or update those whose ids are known."""
-        self._now(events.ItemsAdded(items))
-
-    def remove_items(self, ids: Any) -> None:
-        self._now(events.ItemsRemoved(as_ids(ids)))
-
-    def set_available(self, ids: Any, available: bool) -> None:
-        """Stop or resume recommending items. What was learned about them is kept."""
-        self._now(events.AvailabilitySet(as_ids(ids), available))
-
-    def sync_items(self, items: Any) -> None:
-        """Make the catalog these items and no others."""
-        self._now(events.ItemsSynced(items))
-
-    def configure(self, **settings: Any) -> None:
-        """Change `wait`, `unrewarded`, `per_cluster`, `max_pending` or `threads`, and log the change."""
-        with self._lock:
-            threads = settings.pop("threads", self.threads)
-            threads = None if threads is None else whole_number("threads", threads, 1)
-            if change := self.check_settings(**settings):
-                before = self.settings
-                self.apply(change)
-                for name in msgspec.to_builtins(change).keys() & settings.keys():
-                    _log.warning("%s changed from %r to %r", name, getattr(before, name), settings[name])
-            self.threads = threads
-
-    def check_settings(self, **given: Any) -> events.SettingsChanged | None:
-        """The event that brings in these settings, or None if they hold already. Changes nothing."""
-        stored = vars(self.settings) | {"policy": self.policy, "kinds": self.encoder.kinds}
-        for name in sorted(given.keys() - stored.keys()):
-            raise BandwoodError(f"{name} is not a setting; use one of: {', '.join(stored)}")
-        wanted = vars(
-            replace(self.settings, **{name: given[name] for name in given.keys() & vars(self.settings)})
-        )
-        wanted["kinds"] = Encoder(given.get("kinds", self.encoder.kinds)).kinds
-        policy = given.get("policy", self.policy)
-        wanted["policy"] = self.policy if policy == self.policy.name else as_policy(policy)
-        changes = {name: wanted[name] for name in given if wanted[name] != stored[name]}
-        for name in sorted(changes.keys() - events.SettingsChanged.__struct_fields__):
-            raise BandwoodError(
-                f"the model has {name}={stored[name]!r}, which cannot change to {changes[name]!r}; "
-                "leave the setting out, or start a new model"
-            )
-        return events.SettingsChanged(**changes) if changes else None
-
-    def _now(self, event: events.Event) -> str:
-        with self._lock:
-            self._catch_up()
+            event.time = self._catch_up()
             return self.apply(event)
 
     def _watch_pending(self, now: float) -> None:
-        pending = len(self.decisions.open)
-        if pending > self.settings.max_pending:
-            self.finished_early += self._finish_all(self.overdue(now))
+        pending = len(self.ledger.open)
+        if pending > self.model.settings.max_pending:
+            self.finished_early += self._finish_overdue(now)
             self._warn_once(
                 f"more than {self.settings.max_pending:,} decisions are open, so the oldest are finished "
                 "before their wait is over; raise max_pending, shorten wait, or call finish sooner"
             )
-        elif pending == _SUSPICIOUS_PENDING and not self._has_finished:
+        elif pending == _SUSPICIOUS_PENDING and self.events_learned == self._learned_at_start:
             self._warn_once(
                 f"{pending:,} decisions are open and none has been learned yet; each is learned after "
                 f"wait={self.wait:g} seconds, or at once if you call finish(decision.id) or flush()"
@@ -237,11 +433,5 @@ class Recommender(Saver):
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:
-            self._warned |= {message}
+            self._warned.add(message)
             warnings.warn(message, stacklevel=4)
-
-
-def _as_catalog(items: Any, columns: ItemColumns | None, branching: int, seed: int) -> Catalog:
-    if not isinstance(columns, ItemColumns | None):
-        raise BandwoodError('columns must be an ItemColumns, as in columns=ItemColumns(id="sku")')
-    return Catalog.build(items, columns=columns or ItemColumns(), branching=branching, seed=seed)

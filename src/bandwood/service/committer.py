@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from bandwood.errors import BandwoodError
+from bandwood.recommender.events import Decided
 from bandwood.service.choosing import Ask, Chooser
-from bandwood.service.ledger import Ledger
 from bandwood.service.metrics import Metrics
-from bandwood.service.records import Record, Resumed, Served
+from bandwood.service.records import Record, Resumed
 from bandwood.service.replica import Shared
+from bandwood.service.settlement import Settlement
 from bandwood.service.stores import Store, StoreUnavailable
 
 Result = TypeVar("Result")
@@ -30,7 +31,7 @@ class Overloaded(BandwoodError):
 
 @dataclass(slots=True)
 class Job:
-    settle: Callable[[Ledger], Any]
+    settle: Callable[[Settlement], Any]
     answer: asyncio.Future[Any]
     about: str | None = None  # the decision whose history it needs
 
@@ -47,15 +48,15 @@ class Committer:
         self._resumed_at = 0
         self.failure: StoreUnavailable | None = None  # why the store was last unusable, until a commit works
 
-    async def serve(self, ask: Ask) -> Served:
+    async def serve(self, ask: Ask) -> Decided:
         self._check_room()
         job = Job(ask.settle, asyncio.Future(), ask.id if ask.may_be_retry else None)
         self._asking.append((ask, job))
         self._asked.set()
-        served: Served = await job.answer
+        served: Decided = await job.answer
         return served
 
-    async def settle(self, how: Callable[[Ledger], Result], about: str) -> Result:
+    async def settle(self, how: Callable[[Settlement], Result], about: str) -> Result:
         self._check_room()
         job = Job(how, asyncio.Future(), about)
         self._waiting.append(job)
@@ -66,16 +67,16 @@ class Committer:
     async def expire(self, decisions: list[str], seen: int) -> None:
         """Finish decisions that were overdue at the position `seen`, unless they have ended since."""
 
-        def settle(ledger: Ledger) -> None:
+        def settle(settlement: Settlement) -> None:
             # Otherwise they are owed the time of an outage.
             if not self._interrupted and seen >= self._resumed_at:
                 ended = self._store.ended(decisions)
-                ledger.expire(decision for decision in decisions if decision not in ended)
+                settlement.expire(decision for decision in decisions if decision not in ended)
 
         await self._jump_queue(settle)
 
     async def add(self, record: Record) -> None:
-        await self._jump_queue(lambda ledger: ledger.add(record))
+        await self._jump_queue(lambda settlement: settlement.add(record))
 
     async def resume(self) -> None:
         """Commit now, if only to tell the log that the service is back."""
@@ -116,7 +117,7 @@ class Committer:
         if len(self._asking) + len(self._waiting) >= MOST_WAITING:
             raise Overloaded(f"{MOST_WAITING:,} requests are already waiting. Try again shortly.")
 
-    async def _jump_queue(self, settle: Callable[[Ledger], None]) -> None:
+    async def _jump_queue(self, settle: Callable[[Settlement], None]) -> None:
         """The replica's own work goes on however full the queue is."""
         job = Job(settle, asyncio.Future())
         self._waiting.appendleft(job)
@@ -140,26 +141,26 @@ class Committer:
         started, resuming = time.perf_counter(), self._interrupted
         with self._store.locked():
             history = self._store.about({job.about for job in batch if job.about})
-            ledger = Ledger(history, time.time(), self._shared.replica.unrewarded)
+            settlement = Settlement(history, self._shared.replica.recommender.settings, time.time())
             if resuming:
-                ledger.add(Resumed(time.time()))
-            results = [_attempt(job, ledger) for job in batch]
-            if not ledger.added:
+                settlement.add(Resumed(time.time()))
+            results = [_attempt(job, settlement) for job in batch]
+            if not settlement.added:
                 return results
-            head = self._store.append(ledger.added)
+            head = self._store.append(settlement.added)
         if resuming:
             if self.failure:
                 log.info("The store works again.")
             self._resumed_at, self._interrupted, self.failure = head, False, None
-        self._metrics.decisions.inc(sum(type(record) is Served for record in ledger.added))
+        self._metrics.decisions.inc(sum(type(record) is Decided for record in settlement.added))
         self._metrics.commits.observe(time.perf_counter() - started)
         return results
 
 
-def _attempt(job: Job, ledger: Ledger) -> Any:
+def _attempt(job: Job, settlement: Settlement) -> Any:
     """One request's fault is not the batch's."""
     try:
-        return job.settle(ledger)
+        return job.settle(settlement)
     except StoreUnavailable:
         raise
     except Exception as error:

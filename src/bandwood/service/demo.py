@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from bandwood.errors import BandwoodError
-from bandwood.service.records import Request
+from bandwood.recommender.request import Request
 from bandwood.service.service import Service
 from bandwood.simulation.shop import Shop
 
@@ -25,7 +25,7 @@ async def simulate_visitors(service: Service, shop: Shop) -> None:
             served = await service.recommend(Request(context, ITEMS_SHOWN))
             for item, rate in zip(served.items, shop.click_rates(context, served.items), strict=True):
                 if rng.random() < rate:
-                    await service.reward(served.decision, item, 1.0)
+                    await service.reward(served.id, item, 1.0)
 
     while True:
         visits = [visit() for _ in range(rng.poisson(VISITORS_PER_SECOND * TICK_SECONDS))]

@@ -12,11 +12,12 @@ import msgspec
 import polars as pl
 
 from bandwood.errors import BandwoodError
+from bandwood.recommender.events import Discarded, Finished
 from bandwood.service import snapshots
 from bandwood.service.follower import Follower
-from bandwood.service.ledger import Decision, follow
-from bandwood.service.records import Discarded, Finished, Record, encode
+from bandwood.service.records import Record, encode
 from bandwood.service.replica import Replica, Shared
+from bandwood.service.settlement import Settlement, Standing
 from bandwood.service.stores import Store
 
 DECISIONS_PER_FRAME = 50_000
@@ -71,15 +72,16 @@ def records(store: Store) -> Iterator[Record]:
 
 
 def _frames(store: Store, counts: Exported) -> Iterator[pl.DataFrame]:
-    waiting: dict[str, Decision] = {}
-    finished: list[Decision] = []
+    joined = Settlement([], snapshots.restore(store, read_only=True).recommender.settings)
+    waiting = joined.standings
+    finished: list[Standing] = []
     rewards: list[float | None] = []
     for record in records(store):
-        follow(waiting, record)
+        joined.follow(record)
         if isinstance(record, Finished | Discarded) and (decision := waiting.pop(record.decision, None)):
             if isinstance(record, Finished):
                 finished.append(decision)
-                rewards += [decision.rewards.get(item, record.unrewarded) for item in decision.served.items]
+                rewards += [decision.rewards.get(item, record.unrewarded) for item in decision.decided.items]
             if len(finished) == DECISIONS_PER_FRAME:
                 yield _frame(finished, rewards, counts)
                 finished, rewards = [], []
@@ -87,19 +89,19 @@ def _frames(store: Store, counts: Exported) -> Iterator[pl.DataFrame]:
     yield _frame(finished, rewards, counts)
 
 
-def _frame(decisions: list[Decision], rewards: list[float | None], counts: Exported) -> pl.DataFrame:
-    served = [decision.served for decision in decisions if decision.served.items]
+def _frame(decisions: list[Standing], rewards: list[float | None], counts: Exported) -> pl.DataFrame:
+    served = [decision.decided for decision in decisions if decision.decided.items]
     counts.decisions += len(served)
     counts.rows += len(rewards)
     each_decision = pl.DataFrame(
         [
-            pl.Series("decision_id", [one.decision for one in served], pl.String),
+            pl.Series("decision_id", [one.id for one in served], pl.String),
             pl.Series("timestamp", [round(one.time * 1e6) for one in served], pl.Datetime("us", "UTC")),
             pl.Series("holdout", [one.held_out for one in served], pl.Boolean),
-            _json("exclude", [one.request.exclude or None for one in served]),
-            _json("among", [one.request.among for one in served]),
-            _json("category_filter", [one.request.category for one in served]),
-            _json("context", [one.request.context for one in served]),
+            _json("exclude", [one.request.filter.exclude or None for one in served]),
+            _json("among", [one.request.filter.among for one in served]),
+            _json("category_filter", [next(iter(one.request.filter.category or ()), None) for one in served]),
+            _json("context", [one.request.context or {} for one in served]),
             pl.Series("slots", [len(one.items) for one in served], pl.Int64),
         ]
     )

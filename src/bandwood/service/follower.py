@@ -7,8 +7,8 @@ import time
 from collections.abc import Sequence
 
 from bandwood.service import snapshots
-from bandwood.service.records import Changed, Forgotten, Record, Resumed
-from bandwood.service.replica import Shared
+from bandwood.service.records import Record
+from bandwood.service.replica import QUICK, Shared
 from bandwood.service.stores import Store
 from bandwood.service.stores.base import PAGE
 
@@ -80,7 +80,7 @@ class Follower:
             async with self._shared.still:
                 started = time.perf_counter()
                 await self._refit_if_due()
-                if isinstance(records[done], Changed | Forgotten | Resumed):
+                if not isinstance(records[done], QUICK):
                     async with self._shared.whole:
                         done += await asyncio.to_thread(replica.apply, records[done : done + 1])
                 else:

@@ -6,19 +6,19 @@ import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from typing import cast
 
-import msgspec
-
-from bandwood.errors import BandwoodError, brief
+from bandwood.observations import Observations
 from bandwood.recommender import events
+from bandwood.recommender.request import Request
 from bandwood.service.choosing import Chooser
 from bandwood.service.committer import Committer
 from bandwood.service.follower import Follower
-from bandwood.service.ledger import Decision, Ledger, Status
 from bandwood.service.metrics import Metrics
-from bandwood.service.records import Changed, Request, Served, encode
-from bandwood.service.replica import Replica, Shared, read_change
+from bandwood.service.records import Record, decode_lines, encode
+from bandwood.service.replica import Replica, Shared
 from bandwood.service.settings import Settings
+from bandwood.service.settlement import Settlement, Standing, Status
 from bandwood.service.stores import Store, StoreUnavailable
 from bandwood.service.upkeep import Upkeep
 
@@ -71,30 +71,30 @@ class Service:
             if await self._upkeep.unsaved() > 0:
                 await self._upkeep.snapshot()
 
-    async def recommend(self, request: Request, decision_id: str | None = None) -> Served:
+    async def recommend(self, request: Request, decision_id: str | None = None) -> events.Decided:
         return await self.committer.serve(self.chooser.ask(request, decision_id))
 
     async def reward(self, decision_id: str, item: str, value: float) -> Status:
-        self._check_rewards({item: value})
+        item = self.replica.recommender.model.product(item)
         status = await self.committer.settle(
-            lambda ledger: ledger.reward(decision_id, item, value), decision_id
+            lambda batch: batch.reward(decision_id, item, value), decision_id
         )
         self.metrics.rewarded(status, 1)
         return status
 
     async def finish(self, decision_id: str, rewards: dict[str, float]) -> Status:
-        self._check_rewards(rewards)
-        status = await self.committer.settle(lambda ledger: ledger.finish(decision_id, rewards), decision_id)
+        rewards = {self.replica.recommender.model.product(item): value for item, value in rewards.items()}
+        status = await self.committer.settle(lambda batch: batch.finish(decision_id, rewards), decision_id)
         self.metrics.rewarded(status, len(rewards))
         return status
 
     async def discard(self, decision_id: str) -> Status:
-        return await self.committer.settle(lambda ledger: ledger.discard(decision_id), decision_id)
+        return await self.committer.settle(lambda batch: batch.discard(decision_id), decision_id)
 
-    async def decision(self, decision_id: str) -> Decision:
+    async def decision(self, decision_id: str) -> Standing:
         # No id holds a NUL, and PostgreSQL cannot even look for one.
         history = [] if "\0" in decision_id else await asyncio.to_thread(self.store.about, [decision_id])
-        return Ledger(history).find(decision_id)
+        return Settlement(history, self.replica.recommender.settings).find(decision_id)
 
     async def change(self, event: events.Event) -> None:
         """Check, log and apply a change of the catalog or the settings. Later requests here will see it."""
@@ -105,24 +105,15 @@ class Service:
             await self.committer.add(record)
             await self.follower.catch_up()
 
-    def _check_rewards(self, rewards: dict[str, float]) -> None:
-        low, high = self.replica.recommender.reward_range
-        for item, value in rewards.items():
-            if not low <= value <= high:
-                raise BandwoodError(
-                    f"The reward value for {brief(item)} is {value:.15g}, outside reward_range=({low:.15g}, "
-                    f"{high:.15g}). Scale it, or start a new store with a wider --reward-range."
-                )
+    async def observe(self, batch: Observations) -> None:
+        await self.committer.add(events.Observed(batch, time.time()))
+        await self.follower.catch_up()
 
-    def _checked(self, event: events.Event) -> Changed:
+    def _checked(self, event: events.Event) -> Record:
         """What is checked is the event as every replica will read it."""
-        record = Changed(time.time(), msgspec.Raw(encode(event)))
-        event = read_change(record)
-        if isinstance(event, events.ItemsAdded | events.ItemsSynced):
-            # The recommender's own check would hold its lock, and so stop the event loop.
-            self.replica.recommender.catalog.check(event.items, whole=isinstance(event, events.ItemsSynced))
-        else:
-            self.replica.recommender.check(event)
+        event.time = time.time()
+        [record] = decode_lines(encode(event).decode())
+        self.replica.recommender.engine.check(cast(events.Event, record))
         return record
 
     async def _resume(self) -> None:
@@ -146,17 +137,15 @@ class Service:
         return POLL_SECONDS if overdue or seen > before else IDLE_POLL_SECONDS
 
     def _overdue(self) -> list[str]:
-        recommender, now = self.replica.recommender, time.time()
-        overdue = recommender.overdue(now, limit=MOST_EXPIRED_AT_ONCE)
-        if len(recommender.decisions.open) > recommender.settings.max_pending:
-            early = sum(recommender.decisions.open[each].time > now - recommender.wait for each in overdue)
-            if early and not self._has_finished_early:
+        ledger, now = self.replica.recommender.ledger, time.time()
+        overdue = ledger.overdue(now, MOST_EXPIRED_AT_ONCE)
+        if early := sum(ledger.deadline(decision) > now for decision in overdue):
+            if not self._has_finished_early:
                 self._has_finished_early = True
                 log.warning("Too many decisions are open, so some finish early. Raise --max-pending.")
             self.metrics.finished_early.inc(early)
-        oldest = recommender.decisions.open[overdue[0]].time if overdue else math.inf
-        self.follower.overdue_since = oldest + recommender.wait
-        return overdue
+        self.follower.overdue_since = ledger.deadline(overdue[0]) if overdue else math.inf
+        return [decision.id for decision in overdue]
 
     async def _repeat(self, step: Callable[[], Awaitable[float]]) -> None:
         while not self._stopping.is_set():

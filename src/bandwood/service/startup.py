@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from bandwood.catalog import Catalog, ItemColumns
@@ -57,7 +56,7 @@ def new_model(start: Start, store_name: str) -> Recommender:
 def resume(start: Start, store: Store) -> Replica:
     """Refuses, before anything is written, what cannot be squared with the store."""
     replica = snapshots.restore(store)
-    replica.recommender.check_settings(**start.model_settings)
+    replica.recommender.model.settings_change(start.model_settings)
     _check_columns(start.columns, replica.recommender.catalog)
     if start.is_model and start.fingerprint() != store.source():
         raise BandwoodError(
@@ -74,12 +73,11 @@ async def apply_changes(start: Start, service: Service) -> None:
         await service.change(await asyncio.to_thread(_sync, start.source, recommender.catalog))
         service.store.set_source(fingerprint)
         log.info("%s has changed, so the catalog was synced to it.", start.source)
-    if change := recommender.check_settings(**start.model_settings):
+    if change := recommender.model.settings_change(start.model_settings):
         before = recommender.settings
         await service.change(change)
-        for name, value in msgspec.structs.asdict(change).items():
-            if value is not msgspec.UNSET:
-                log.info("The stored %s changed from %r to %r.", name, getattr(before, name), value)
+        for name, value in change.changes().items():
+            log.info("The stored %s changed from %r to %r.", name, getattr(before, name), value)
 
 
 def _sync(path: Path, catalog: Catalog) -> events.ItemsSynced:

@@ -1,7 +1,6 @@
 """Totals for the dashboard. Like the model they follow from the log, so they cover every replica."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import repeat
 from typing import Self
 
@@ -10,8 +9,11 @@ import numpy as np
 
 from bandwood.arrays import Doubles, Ints, State, grown
 from bandwood.catalog.tree import NO_NODE, ROOT
+from bandwood.recommender.events import Trial
+from bandwood.recommender.ledger import Listener
+from bandwood.recommender.model import Model
+from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.service.lift import Group
-from bandwood.service.records import Discarded, Finished, Record, Rewarded, Served, Standing, Trial
 
 # The timelines' seconds per step, each a multiple of the first.
 STEPS = (5, 60, 900, 43_200)
@@ -42,50 +44,41 @@ class Totals(msgspec.Struct):
     suspect_since: float | None = None
 
 
-class Tally:
+class Tally(Listener):
     """A decision counts from when it is served, and its rewards count at the time of the decision.
 
     A payoff here is a reward less the bottom of the reward range.
     """
+
+    model: Model
 
     def __init__(self, totals: Totals | None = None) -> None:
         self.totals = totals or Totals()
         self.shown: Doubles = np.zeros(1)  # by leaf
         self.payoff: Doubles = np.zeros(1)
 
-    def count(self, records: Sequence[Record], leaf: Mapping[str, int], lowest: float) -> None:
-        alike: Counter[tuple[int, Trial | None]] = Counter()
-        shown: list[str] = []
-        for record in records:
-            if type(record) is Served:
-                alike[int(record.time // STEPS[0]), record.trial] += 1
-                shown += record.items
-                self.totals.since_reward += 1
-            elif type(record) is Rewarded:
-                self._raise(record.before, {record.item: record.value}, record.time, leaf, lowest)
-            elif type(record) is Finished and record.before:
-                self._raise(record.before, record.rewards, record.time, leaf, lowest)
-            elif type(record) is Discarded:
-                self._count_standing(record.before, -1, leaf, lowest)
-        for (step, trial), decisions in alike.items():
-            self._count_decisions(decisions, step * STEPS[0], trial, 0.0)
-        if shown:
-            self.totals.since = self.totals.since or records[0].time
-            self._count_items(shown, leaf, 1, 0.0)
-            self._watch_for_silence(records[-1].time)
+    def opened(self, decision: OpenDecision) -> None:
+        self._count(decision, 1)
+        self.totals.since = self.totals.since or decision.time
+        self.totals.since_reward += 1
+        self._watch_for_silence(decision.time)
 
-    def _raise(
-        self, before: Standing, rewards: dict[str, float], time: float, leaf: Mapping[str, int], lowest: float
-    ) -> None:
-        after = msgspec.structs.replace(before, rewards=before.rewards | rewards)
-        self._count_standing(before, -1, leaf, lowest)
-        self._count_standing(after, 1, leaf, lowest)
+    def rewarded(self, before: OpenDecision, after: OpenDecision, time: float) -> None:
+        self._count(before, -1)
+        self._count(after, 1)
         self.totals.last_reward, self.totals.since_reward, self.totals.suspect_since = time, 0, None
 
-    def _count_standing(self, decision: Standing, sign: int, leaf: Mapping[str, int], lowest: float) -> None:
-        payoffs = [decision.rewards.get(item, lowest) - lowest for item in decision.items]
+    def closed(self, decision: OpenDecision, learned: bool) -> None:
+        if not learned:
+            self._count(decision, -1)
+
+    def _count(self, decision: OpenDecision, sign: int) -> None:
+        lowest = self.model.settings.reward_range[0]
+        payoffs = [0.0 if reward is None else reward - lowest for reward in decision.rewards]
         self._count_decisions(sign, decision.time, decision.trial, sum(payoffs))
-        self._count_items(decision.items, leaf, sign, [sign * payoff for payoff in payoffs])
+        self._count_items(
+            list(decision.items), self.model.catalog.leaf, sign, [sign * each for each in payoffs]
+        )
 
     def _count_decisions(self, count: int, time: float, trial: Trial | None, payoff: float) -> None:
         rewarded = count * (payoff > 0)
@@ -129,7 +122,7 @@ class Tally:
         """Clicks trail their decisions, so a burst of traffic gets a moment before it counts as silence."""
         return self.totals.suspect_since is not None and now - self.totals.suspect_since > min(wait, 120)
 
-    def renumber(self, moved: Ints) -> None:
+    def renumbered(self, moved: Ints) -> None:
         """Follow a rebuild of the tree."""
         kept = np.flatnonzero(moved[: len(self.shown)] != NO_NODE)
         self.shown = np.bincount(moved[kept], self.shown[kept]).astype(float)

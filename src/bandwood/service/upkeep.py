@@ -5,11 +5,11 @@ import logging
 import random
 import time
 
+from bandwood.recommender.events import Expired
 from bandwood.service import snapshots
 from bandwood.service.committer import Committer
 from bandwood.service.follower import Follower
 from bandwood.service.metrics import Metrics
-from bandwood.service.records import Forgotten
 from bandwood.service.replica import Shared
 from bandwood.service.settings import Settings
 from bandwood.service.stores import Store, StoreUnavailable
@@ -111,5 +111,5 @@ class Upkeep:
         first = await asyncio.to_thread(self._store.first_decision_since, cutoff + replica.recommender.wait)
         learned = first.learned if first else replica.recommender.events_learned
         if learned > replica.forgotten:
-            await self._committer.add(Forgotten(time.time(), learned))
+            await self._committer.add(Expired(learned, cutoff, time.time()))
             await self._follower.catch_up()

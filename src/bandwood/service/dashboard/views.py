@@ -11,8 +11,8 @@ from bandwood.arrays import Doubles, grown
 from bandwood.catalog.layers import Outline, outline
 from bandwood.catalog.tree import ITEM, NO_NODE, ROOT
 from bandwood.recommender import Recommender
+from bandwood.recommender.request import Request
 from bandwood.service.lift import Group, Lift, lift
-from bandwood.service.records import Request
 from bandwood.service.replica import Replica
 from bandwood.service.service import Service
 from bandwood.service.tally import STEPS_KEPT, Step, Totals
@@ -106,7 +106,7 @@ class Reasons(Struct):
 
 def summary(service: Service, seconds: int) -> Summary:
     totals = service.replica.tally.totals
-    latest = next(reversed(service.replica.recommender.decisions.open.values()), None)
+    latest = service.replica.recommender.ledger.open.oldest()
     return Summary(
         decisions=totals.decisions,
         rewarded=totals.rewarded,
@@ -182,9 +182,9 @@ def reasons(recommender: Recommender, request: Request) -> Reasons:
     choice = recommender.choose(
         request.context,
         request.k,
-        exclude=request.exclude,
-        among=request.among,
-        category=request.category,
+        exclude=request.filter.exclude,
+        among=request.filter.among,
+        category=request.filter.category,
         rng=np.random.default_rng(),  # the model's own stream must stay as it is on every replica
     )
     found = []

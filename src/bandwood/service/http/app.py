@@ -17,8 +17,8 @@ from bandwood.service.http import catalog, decisions, openapi, status
 from bandwood.service.http.access import Refused, Role
 from bandwood.service.http.messages import Problem
 from bandwood.service.http.routing import route
-from bandwood.service.ledger import IdInUse
 from bandwood.service.service import Service
+from bandwood.service.settlement import IdInUse
 from bandwood.service.stores import StoreUnavailable
 
 log = logging.getLogger("bandwood")

@@ -1,20 +1,21 @@
 """Routes that choose items and take feedback."""
 
+import msgspec
 from litestar.params import JSONBody
 
+from bandwood.recommender.events import Decided
 from bandwood.service.dashboard import views
 from bandwood.service.http import messages
 from bandwood.service.http.access import Role
 from bandwood.service.http.messages import Outcome, Pick, Recommendation, StoredDecision
 from bandwood.service.http.routing import Call, route
-from bandwood.service.records import Served
 
 
 @route("POST", "/v1/recommend", Role.CLIENT, errors=(409,))
 async def recommend(request: Call, data: JSONBody[messages.Recommend]) -> Recommendation:
     """Choose items and open a decision. A repeated id gets the stored answer."""
     served = await request.service.recommend(data.request(data.fallback), data.id)
-    return Recommendation(served.decision, _picks(served), served.held_out)
+    return Recommendation(served.id, _picks(served), served.held_out)
 
 
 @route("POST", "/v1/reward", Role.CLIENT, errors=(404,))
@@ -39,14 +40,14 @@ async def discard(request: Call, data: JSONBody[messages.Discard]) -> Outcome:
 async def stored_decision(request: Call) -> StoredDecision:
     """A decision, its rewards, and whether it is open, learned or discarded."""
     decision = await request.service.decision(request.id_in_path)
-    served = decision.served
+    served = decision.decided
     return StoredDecision(
-        *(served.decision, decision.state, served.time, served.request, _picks(served)),
-        *(decision.rewards, served.held_out, served.seen),
+        *(served.id, decision.state, served.time, msgspec.to_builtins(served.request), _picks(served)),
+        *(decision.rewards, served.held_out, served.position),
     )
 
 
-def _picks(served: Served) -> list[Pick]:
+def _picks(served: Decided) -> list[Pick]:
     return list(map(Pick, served.items, served.probabilities, served.scores))
 
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, TypeAlias
 from msgspec import Meta, Struct
 
 from bandwood.errors import BandwoodError
-from bandwood.service.ledger import State, Status
-from bandwood.service.records import Request
+from bandwood.recommender.request import Request, parse_request
+from bandwood.service.settlement import State, Status
 
 DEEPEST = 32
 MOST_ITEMS = 1000
@@ -46,13 +46,13 @@ class Query(Body):
 
     def request(self, fallback: list[ItemId] | None = None) -> Request:
         check_nesting(self.context or {})
-        return Request(
-            self.context or {},
+        return parse_request(
+            self.context,
             self.k,
-            tuple(ids(self.exclude)) if self.exclude else (),
-            None if self.among is None else tuple(ids(self.among)),
-            self.category,
-            None if fallback is None else tuple(ids(fallback)),
+            exclude=self.exclude,
+            among=self.among,
+            category=self.category,
+            fallback=fallback,
         )
 
 
@@ -137,7 +137,7 @@ class StoredDecision(Struct):
     id: str
     status: State
     time: float
-    request: Request
+    request: dict[str, Any]
     items: list[Pick]
     rewards: dict[str, float]
     holdout: bool

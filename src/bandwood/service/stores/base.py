@@ -8,23 +8,15 @@ from time import sleep
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, cast
 
 from bandwood.errors import BandwoodError
-from bandwood.service.records import (
-    FORMAT,
-    Discarded,
-    Finished,
-    Record,
-    Served,
-    Started,
-    decode_lines,
-    encode,
-)
+from bandwood.recommender.events import Decided, Discarded, Finished
+from bandwood.service.records import FORMAT, Record, Started, decode_lines, encode
 
 Rows: TypeAlias = list[tuple[Any, ...]]
 
 PAGE = 512
 PAUSE = 0.001
 # A decision has each step at most once. Its rewards have no step, and nulls are never equal.
-STEPS: dict[type, int] = {Served: 0, Finished: 1, Discarded: 1}
+STEPS: dict[type, int] = {Decided: 0, Finished: 1, Discarded: 1}
 TABLES = (
     "CREATE TABLE bandwood_log (format INTEGER NOT NULL, identity TEXT NOT NULL, source TEXT NOT NULL)",
     """CREATE TABLE bandwood_events (
@@ -197,10 +189,10 @@ class Store(ABC):
         sql = f"SELECT decision FROM bandwood_events WHERE decision {self.listed} AND step = 1"
         return {decision for (decision,) in self._execute(sql, list(decisions))}
 
-    def first_decision_since(self, time: float) -> Served | None:
+    def first_decision_since(self, time: float) -> Decided | None:
         sql = "SELECT body FROM bandwood_events WHERE time >= ? AND step = 0 ORDER BY position LIMIT 1"
         rows = self._query(sql, time)
-        return cast(Served, decode_lines(rows[0][0])[0]) if rows else None
+        return cast(Decided, decode_lines(rows[0][0])[0]) if rows else None
 
     def trim(self, *, before: int, older_than: float) -> bool:
         """Delete up to a page of old records from the start of the log. Returns whether there were any."""
@@ -257,6 +249,10 @@ class Store(ABC):
 def as_rows(records: Sequence[Record]) -> list[tuple[float, str | None, int | None, str]]:
     """Time, decision, step and body."""
     return [
-        (record.time, getattr(record, "decision", None), STEPS.get(type(record)), encode(record).decode())
+        (record.time, _decision(record), STEPS.get(type(record)), encode(record).decode())
         for record in records
     ]
+
+
+def _decision(record: Record) -> str | None:
+    return record.id if isinstance(record, Decided) else getattr(record, "decision", None)

@@ -1,0 +1,173 @@
+"""Rank one request's candidates by behaviour, the policy, the placement, the objective and boosts together.
+
+    log-odds of a click = the placement's rate + its weight × behaviour's affinity + the policy's log-odds
+    worth               = chance of a click × value of a click × boosts
+
+The candidates and their weights depend only on the model and the request, so probabilities stay exact.
+"""
+
+import math
+from itertools import accumulate, repeat
+from typing import NamedTuple, cast
+
+import numpy as np
+from scipy.special import expit, log_expit, logit
+
+from bandwood.arrays import Doubles, Floats, Ints
+from bandwood.catalog.allowed import Allowed, count_anywhere, holds, nth_item
+from bandwood.catalog.tree import Tree
+from bandwood.compiled import kernel
+from bandwood.policies.menu import SLOTS_PER_MENU, Menu
+from bandwood.recommender.model import Model
+from bandwood.recommender.placements import AFFINITY, RATE
+from bandwood.recommender.request import Request
+
+TEMPERATURE = 0.05  # an item that is worth this share less is drawn e times less often
+OPTIMISM = 1.0  # standard deviations of the policy's log-odds that count towards an item's worth
+PERSONAL_OPTIMISM = 0.15  # the same where behaviour ranks, for an item that it knows nothing of
+KNOWN_EVENTS = 20  # with this many events, an item's variance counts half
+TYPICAL_LOG_PROBABILITY = -4.0  # of a candidate; affinities are measured from it
+OUTSIDER_GAP = 1.0  # how far an item that behaviour did not suggest is below the last that it did
+LEADERS_TRIED = 32
+
+
+class Affinities(NamedTuple):
+    """Behaviour's log-probabilities of its candidates, and the one that stands for any other item."""
+
+    of_item: dict[int, float]
+    floor: float
+
+    def of(self, items: list[int]) -> list[float]:
+        return list(map(self.of_item.get, items, repeat(self.floor)))
+
+
+class Blend:
+    """Stands in for the policy's learner while one request's lists are drawn."""
+
+    slots_per_menu = 16
+
+    def __init__(self, model: Model, request: Request, given: Ints, now: float, allowed: Allowed) -> None:
+        self._model, self._request, self._given, self._now = model, request, given, now
+        self._placement, self._allowed = model.placements[request.placement].weights, allowed
+        self.is_personal = model.takes_offsets and bool(model.behaviour.events or len(given))
+        self._reranks = self.is_personal or not self._only_clicks()
+        self._first = self.affinities = self._suggest(allowed, None)
+        if not self._reranks:
+            self.slots_per_menu = SLOTS_PER_MENU
+
+    def menu(self, contexts: Floats, allowed: Allowed) -> Menu:
+        menus = [self._model.learner.menu(contexts, each) for each in self._scopes(allowed)]
+        if not self._reranks:  # a placement alone changes the scores, and not the order
+            return menus[0]._replace(scores=np.full(len(menus[0].scores), np.nan))
+        affinities = self._first
+        if allowed is not self._allowed:
+            affinities = self._suggest(allowed, self._first)
+            self.affinities = Affinities(affinities.of_item | self.affinities.of_item, affinities.floor)
+        shared, rows = [*affinities.of_item, *self._leaders(allowed)], []
+        for row, context in enumerate(contexts):
+            found = [*shared, *(item for menu in menus for item in self._items(menu, row, allowed))]
+            rows.append(self._weigh(context, [*dict.fromkeys(found)], affinities))
+        starts = np.array([0, *accumulate(len(items) for items, _, _ in rows)])
+        items, log_weights, scores = (
+            rows[0] if len(rows) == 1 else map(np.concatenate, zip(*rows, strict=True))
+        )
+        # An untrained policy mostly picks at random, which would throw away what behaviour knows.
+        spread = getattr(self._model.policy, "spread", 0.0) if affinities.of_item else menus[0].spread
+        return Menu(starts, items, log_weights, scores, float(spread))
+
+    def expect(self, contexts: Floats, items: Ints) -> Doubles:
+        affinities = np.array(self.affinities.of(items.tolist()))
+        return np.asarray(expit(self._policy_log_odds(contexts, items) + self._offsets(affinities)))
+
+    def explain(self, context: Floats, item: int) -> dict[str, float]:
+        parts, items = self._model.learner.explain(context, item), np.array([item], np.int32)
+        impersonal = float(expit(self._policy_log_odds(context, items) + self._placement[RATE])[0])
+        # The policy's parts leave out the placement's rate, which scales them all alike.
+        scale = impersonal / (sum(parts.values()) or 1)
+        parts = {name: part * scale for name, part in parts.items()}
+        if self.is_personal:
+            parts["behaviour"] = float(self.expect(context, items)[0]) - impersonal
+        return parts
+
+    def _suggest(self, allowed: Allowed, first: Affinities | None) -> Affinities:
+        """A long list asks again for the items that are left, and their scale is joined to the `first`."""
+        if not self.is_personal:
+            return Affinities({}, 0.0)
+        found = self._model.behaviour.suggest(self._request.user, self._given, self._now, allowed)
+        items: list[int] = found.items.tolist()
+        if not items:
+            return Affinities({}, first.floor if first else 0.0)
+        shift = first.of(items[:1])[0] - found.log_probabilities[0] if first else -TYPICAL_LOG_PROBABILITY
+        values = (found.log_probabilities + shift).tolist()
+        return Affinities(dict(zip(items, values, strict=True)), values[-1] - OUTSIDER_GAP)
+
+    def _scopes(self, allowed: Allowed) -> list[Allowed]:
+        """The policy also searches among the items that each boost favours, or they might not be found."""
+        narrowed = self._model.catalog.narrowed
+        favoured = (rule.where if rule.by > 1 else {"$nor": [rule.where]} for rule in self._request.boost)
+        return [allowed, *(narrowed(allowed, where) for where in favoured)]
+
+    def _leaders(self, allowed: Allowed) -> list[int]:
+        if self._model.settings.objective == "clicks":
+            return []
+        return _first_allowed(self._model.catalog.tree, allowed, self._model.conversions.leaders).tolist()
+
+    def _items(self, menu: Menu, row: int, allowed: Allowed) -> list[int]:
+        """A baseline's menu may hold clusters, for each of which one item stands."""
+        tree, nodes = self._model.catalog.tree, menu.nodes[menu.starts[row] : menu.starts[row + 1]]
+        if self._model.takes_offsets:
+            return nodes.tolist()
+        inside = [node for node in nodes.tolist() if count_anywhere(tree, allowed, node)]
+        starts = [allowed.top if holds(tree, node, allowed.top) else node for node in inside]
+        return [nth_item(tree, allowed, node, 0) for node in starts]
+
+    def _weigh(
+        self, context: Floats, candidates: list[int], affinities: Affinities
+    ) -> tuple[Ints, Doubles, Doubles]:
+        """The items, their log weights in the draw, and their chances of a click."""
+        model, items = self._model, np.array(candidates, np.int32)
+        log_odds, variances = self._posterior(context, items)
+        log_odds = log_odds + self._offsets(np.array(affinities.of(candidates)))
+        if self.is_personal:
+            bonus = PERSONAL_OPTIMISM * np.sqrt(
+                variances / (1 + model.behaviour.counts[items] / KNOWN_EVENTS)
+            )
+        else:
+            bonus = OPTIMISM * np.sqrt(variances)
+        log_worth = log_odds + bonus if self._only_clicks() else log_expit(log_odds + bonus)
+        if model.settings.objective != "clicks":
+            log_worth += model.conversions.log_value(items, model.catalog, model.settings.objective)
+        for rule in self._request.boost:
+            log_worth += math.log(rule.by) * model.catalog.matches(rule.where, items)
+        return items, log_worth / TEMPERATURE, expit(log_odds)
+
+    def _only_clicks(self) -> bool:
+        """Then the odds give the same order as the chances, and keep likely items apart."""
+        return self._model.settings.objective == "clicks" and not self._request.boost
+
+    def _offsets(self, affinities: Doubles) -> Doubles:
+        return np.asarray(self._placement[RATE] + self._placement[AFFINITY] * affinities)
+
+    def _posterior(self, context: Floats, items: Ints) -> tuple[Doubles, Doubles]:
+        """The mean and variance of the policy's log-odds for items in one context."""
+        if hasattr(learner := self._model.learner, "log_odds"):
+            return cast(tuple[Doubles, Doubles], learner.log_odds(context, items))
+        return self._policy_log_odds(np.repeat(context[None], len(items), axis=0), items), np.zeros(
+            len(items)
+        )
+
+    def _policy_log_odds(self, contexts: Floats, items: Ints) -> Doubles:
+        """For each item in the context of its row."""
+        if self._model.takes_offsets and self._reranks:
+            return np.array([self._posterior(row, items[[at]])[0][0] for at, row in enumerate(contexts)])
+        return np.asarray(logit(self._model.learner.expect(contexts, items).clip(1e-9, 1 - 1e-9)))
+
+
+@kernel
+def _first_allowed(tree: Tree, allowed: Allowed, items: Ints) -> Ints:
+    found, count = np.empty(LEADERS_TRIED, np.int32), 0
+    for item in items:
+        if count < LEADERS_TRIED and count_anywhere(tree, allowed, item):
+            found[count] = item
+            count += 1
+    return found[:count]

@@ -1,0 +1,114 @@
+"""Each user's latest clicks on our lists, to which later carts, purchases and refunds are credited."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bandwood.recommender.events import Trial
+
+MAX_CLICKS = 500_000
+MAX_CLICKS_OF_USER = 500
+
+
+class Click(Struct, frozen=True, array_like=True, gc=False):
+    """The order of the fields is part of the model file."""
+
+    user: str
+    item: str
+    decision: str
+    time: float  # the list's
+    placement: str
+    trial: Trial | None
+    delay: float | None = None  # from the list to the first purchase, unless that was refunded
+    revenue: float = 0.0
+
+
+class Credit(Struct, frozen=True, gc=False):
+    """A cart, purchase or refund that a list led to. `time` is the list's. A refund's value is negative."""
+
+    decision: str
+    time: float
+    placement: str
+    trial: Trial | None
+    user: str
+    item: str
+    kind: str
+    value: float
+
+
+class Clicks:
+    """One click for each user and item. `on_drop` is told of each that will be credited with nothing more."""
+
+    def __init__(self, on_drop: Callable[[Click], None]) -> None:
+        self._by_user: OrderedDict[str, dict[str, Click]] = OrderedDict()  # the longest idle first
+        self._on_drop, self._count = on_drop, 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Click]:
+        return (click for clicks in self._by_user.values() for click in clicks.values())
+
+    def add(self, click: Click) -> None:
+        """Of two lists that led a user to an item, the later one counts."""
+        if earlier := self._by_user.get(click.user, {}).get(click.item):
+            if earlier.decision == click.decision or earlier.time > click.time:
+                return
+            self._drop(earlier)
+        clicks = self._by_user.setdefault(click.user, {})
+        clicks[click.item] = click
+        self._by_user.move_to_end(click.user)
+        self._count += 1
+        if len(clicks) > MAX_CLICKS_OF_USER:
+            self._drop(next(iter(clicks.values())))
+        if self._count > MAX_CLICKS:
+            self.forget(next(iter(self._by_user)))
+
+    def credit(
+        self, user: str, item: str, kind: str, time: float, value: float, window: float
+    ) -> Credit | None:
+        click = self._by_user.get(user, {}).get(item)
+        if click is None or not has_followed(time, click.time):
+            return None
+        if kind == "refund":  # however late it comes
+            if click.delay is None:
+                return None
+            value = -min(value or click.revenue, click.revenue)
+            left = click.revenue + value
+            self._by_user[user][item] = replace(click, delay=click.delay if left else None, revenue=left)
+        elif time - click.time > window:
+            return None
+        elif kind == "purchase":
+            delay = max(time - click.time, 0.0) if click.delay is None else click.delay
+            self._by_user[user][item] = replace(click, delay=delay, revenue=click.revenue + value)
+        return Credit(click.decision, click.time, click.placement, click.trial, user, item, kind, value)
+
+    def has_any(self, user: str) -> bool:
+        return user in self._by_user
+
+    def merge(self, old: str, new: str) -> None:
+        for click in self._by_user.pop(old, {}).values():
+            self._count -= 1
+            self.add(replace(click, user=new))
+
+    def forget(self, user: str) -> None:
+        for click in list(self._by_user.get(user, {}).values()):
+            self._drop(click)
+
+    def expire(self, before: float) -> None:
+        for click in [click for click in self if click.time < before]:
+            self._drop(click)
+
+    def _drop(self, click: Click) -> None:
+        del self._by_user[click.user][click.item]
+        if not self._by_user[click.user]:
+            del self._by_user[click.user]
+        self._count -= 1
+        self._on_drop(click)
+
+
+def has_followed(time: float, earlier: float) -> bool:
+    """Many systems give times in whole seconds, which may round an event to just before its cause."""
+    return time >= (earlier // 1 if time % 1 == 0 else earlier)

@@ -1,0 +1,228 @@
+"""One `apply` for every event, which hands it to the ledger, the trainer, behaviour or the catalog.
+
+It reads no clock and no random stream, and takes no lock. An event that is refused has changed nothing.
+"""
+
+import math
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from bandwood.arrays import Doubles, Ints
+from bandwood.catalog.tree import NO_NODE
+from bandwood.context.encoder import Checked, Flat
+from bandwood.errors import BandwoodError, UnknownDecision, brief
+from bandwood.recommender import events
+from bandwood.recommender.clicks import Click, Credit
+from bandwood.recommender.events import Event
+from bandwood.recommender.inputs import as_float, as_id, as_ids, as_name
+from bandwood.recommender.ledger import Ledger, Listener
+from bandwood.recommender.model import Model
+from bandwood.recommender.open_decisions import OpenDecision
+from bandwood.recommender.settings import Settings
+from bandwood.recommender.trainer import Refit, Trainer
+from bandwood.results import Receipt
+
+_pack = msgspec.msgpack.Encoder().encode
+
+
+class Engine(Listener):
+    """Decisions, feedback and users' events may be applied while a refit of the policy is planned."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.ledger, self.trainer = model, Ledger(model.settings), Trainer(model)
+        self.ledger.listeners += [self.trainer, self]
+        self.latest = 0.0  # the time of the latest decision or observation
+
+    def check(self, event: Event) -> None:
+        """Raise what `apply` would, and change nothing."""
+        match event:
+            case events.Decided():
+                self._checked_context(event)
+            case events.Rewarded() | events.Finished() | events.Discarded():
+                self.ledger.check(self._of_products(event))
+            case events.UsersMerged():
+                as_name("user", event.old), as_name("user", event.new)
+            case events.UserForgotten():
+                as_name("user", event.user)
+            case events.ItemsAdded():
+                self.model.catalog.check(event.items)
+            case events.ItemsSynced():
+                self.model.catalog.check(event.items, whole=True, force=event.force)
+            case events.ItemsRemoved() | events.AvailabilitySet():
+                _checked_ids(event)
+            case events.SettingsChanged():
+                replace(self.model.settings, **event.changes())
+            case events.Observed() | events.Expired():
+                pass
+            case _:
+                raise BandwoodError(
+                    f"{brief(event)} is not an event; use one from bandwood.recommender.events"
+                )
+
+    def apply(self, event: Event) -> str:
+        """Make one change, and return its status. A finished decision only joins the trainer's backlog."""
+        match event:
+            case events.Rewarded() | events.Finished() | events.Discarded():
+                return self.ledger.apply(self._of_products(event))
+            case events.Decided():
+                context = self._checked_context(event)
+                if self.ledger.knows(event.id):
+                    return "duplicate"
+                self.open(event, context)
+                return "opened"
+            case events.Observed():
+                self.observe(event)
+            case events.UsersMerged():
+                self._merge(as_name("user", event.old), as_name("user", event.new))
+            case events.UserForgotten():
+                self._forget(as_name("user", event.user))
+            case (
+                events.ItemsAdded() | events.ItemsSynced() | events.ItemsRemoved() | events.AvailabilitySet()
+            ):
+                self.catch_up()  # what was shown is learned as the catalog then was
+                self.trainer.follow(self._edit(event))
+            case events.Expired():
+                self.catch_up()
+                self.trainer.forget(event.learned)
+                self.model.behaviour.expire(event.before)
+                self.ledger.expire(event.before)
+            case _:
+                self.check(event)
+                self.catch_up()
+                self.use_settings(replace(self.model.settings, **event.changes()))
+        return "applied"
+
+    def status_of(self, event: Event) -> str:
+        """As `apply`, but an error becomes the status "unknown" (no such decision) or "refused"."""
+        try:
+            return self.apply(event)
+        except UnknownDecision:
+            return "unknown"
+        except BandwoodError:
+            return "refused"
+
+    def open(self, event: events.Decided, context: Flat) -> None:
+        """Apply a decision whose id is new, and whose context has been checked."""
+        user, self.latest = event.request.user, max(self.latest, event.time)
+        self.ledger.begin(event, _pack(context), user and self.model.behaviour.account(user))
+
+    def observe(self, event: events.Observed) -> Receipt:
+        batch, model, self.latest = event.batch, self.model, max(self.latest, event.time)
+        leaves = model.catalog.find_all(batch.item)
+        fresh = model.behaviour.observe(batch, leaves, learn=not model.settings.paused)
+        if len(self.ledger.open) or len(self.ledger.clicks):
+            accounts = {user: model.behaviour.account(user) for user in set(batch.user) if user is not None}
+            watched = {user for user, account in accounts.items() if self.ledger.is_about(account)}
+            for row in np.flatnonzero(fresh & (leaves != NO_NODE)).tolist() if watched else ():
+                if (user := batch.user[row]) in watched:
+                    item, value = model.catalog.ids[leaves[row]], batch.value[row] or 0.0
+                    self.ledger.attribute(accounts[user], item, batch.kind[row], batch.time[row], value)
+        for listener in self.ledger.listeners:
+            listener.observed(batch, leaves, fresh, event.time)
+        known = leaves != NO_NODE
+        learned, unknown = np.count_nonzero(fresh & known), len(leaves) - np.count_nonzero(known)
+        return Receipt(int(learned), int(len(leaves) - learned - unknown), int(unknown))
+
+    def use_settings(self, settings: Settings) -> None:
+        self.model.settings = self.ledger.settings = settings
+        self._estimate_values()
+
+    def catch_up(self) -> None:
+        """Learn the whole backlog, with any refits that fall due."""
+        self.trainer.learn_backlog()
+        while self.trainer.refit_due:
+            self.install(self.trainer.plan_refit())
+            self.trainer.learn_backlog()
+
+    def learn(self, contexts: Checked, items: Ints, payoffs: Doubles, positions: Ints) -> None:
+        """Learn showings that were no decisions of ours, in order."""
+        done = 0
+        self.catch_up()
+        for rows in self.model.encoder.learn(contexts):
+            while len(rows):
+                length = min(len(rows), max(self.model.learner.until_refit(), 1))
+                part = slice(done, done + length)
+                self.trainer.learn(rows[:length], items[part], payoffs[part], positions[part])
+                self.catch_up()
+                rows, done = rows[length:], done + length
+
+    def install(self, refit: Refit) -> None:
+        self.trainer.install(refit)
+        if refit.moved is not None:
+            self._estimate_values()
+            for listener in self.ledger.listeners:
+                listener.renumbered(refit.moved)
+
+    def opened(self, decision: OpenDecision) -> None:
+        if decision.user is not None:
+            self.model.conversions.count_shown(self.model.catalog.find_all(decision.items))
+
+    def rewarded(self, before: OpenDecision, after: OpenDecision, time: float) -> None:
+        if after.user is not None:
+            self._count_outcome()
+
+    def credited(self, credit: Credit) -> None:
+        self._count_outcome()
+
+    def settled(self, click: Click) -> None:
+        self.model.conversions.settle(click, self.model.catalog)
+
+    def _count_outcome(self) -> None:
+        self.model.conversions.until_estimate -= 1
+        if self.model.conversions.until_estimate <= 0 and not self.model.settings.paused:
+            self._estimate_values()
+
+    def _estimate_values(self) -> None:
+        model = self.model
+        if model.settings.objective != "clicks":
+            model.conversions.estimate(
+                self.ledger.clicks, model.catalog, model.settings.objective, self.latest
+            )
+
+    def _checked_context(self, event: events.Decided) -> Flat:
+        items = event.items = as_ids(event.items)
+        if not isinstance(event.id, str) or not math.isfinite(as_float(event.time)):
+            raise BandwoodError("a decision needs text for its id and a number of seconds for its time")
+        if len(set(items)) < len(items):
+            raise BandwoodError(f"decision {brief(event.id)} lists an item twice; list each once")
+        return self.model.encoder.flatten(event.request.context, any_length=True)
+
+    def _of_products(self, event: events.Feedback) -> events.Feedback:
+        """The same feedback, with each variant's SKU replaced by its product."""
+        if isinstance(event, events.Rewarded):
+            return msgspec.structs.replace(event, item=self.model.product(as_id(event.item)))
+        if isinstance(event, events.Finished) and event.rewards and isinstance(event.rewards, dict):
+            rewards = {self.model.product(as_id(item)): value for item, value in event.rewards.items()}
+            return msgspec.structs.replace(event, rewards=rewards)
+        return event
+
+    def _merge(self, old: str, new: str) -> None:
+        behaviour = self.model.behaviour
+        before = behaviour.account(old)
+        behaviour.merge(old, new)
+        if (after := behaviour.account(old)) != before:
+            self.ledger.merge(before, after)
+
+    def _forget(self, user: str) -> None:
+        self.catch_up()  # the backlog may name the user
+        self.ledger.forget(self.model.behaviour.account(user))
+        self.model.behaviour.forget_user(user)
+
+    def _edit(self, event: events.CatalogEdit) -> Ints:
+        catalog = self.model.catalog
+        match event:
+            case events.ItemsAdded():
+                return catalog.add(event.items, now=event.time)
+            case events.ItemsSynced():
+                return catalog.sync(event.items, force=event.force, now=event.time)
+            case events.ItemsRemoved():
+                return catalog.remove(_checked_ids(event))
+        return catalog.set_available(_checked_ids(event), bool(event.available))
+
+
+def _checked_ids(event: events.ItemsRemoved | events.AvailabilitySet) -> list[str]:
+    if isinstance(event, events.AvailabilitySet) and event.available not in (True, False):
+        raise BandwoodError(f"available is {brief(event.available)}; give True or False")
+    return as_ids(event.ids)

@@ -1,0 +1,27 @@
+"""Format 1 knew no users, placements or objectives."""
+
+import numpy as np
+
+from bandwood.arrays import State
+from bandwood.storage.pages import to_pages
+
+_OLD_DEFAULT_PENDING, _DEFAULT_PENDING = 250_000, 10_000_000
+
+
+def upgrade(state: State) -> State:
+    decisions, settings = state.pop("decisions"), state["settings"]
+    if settings["max_pending"] == _OLD_DEFAULT_PENDING:
+        settings["max_pending"] = _DEFAULT_PENDING
+    settings |= {"objective": "clicks", "window": 7 * 86_400.0, "paused": False}
+    waiting = (
+        (decision, time, time, context, items, rewards, None, "default", None, None)
+        for decision, (time, context, items, rewards) in zip(decisions["ids"], decisions["open"], strict=True)
+    )
+    ledger = {"open": to_pages(waiting), "backlog": [], "clicks": [], "downtime": 0.0, "latest": 0.0}
+    conversions = {"totals": np.zeros((0, 6)), "log_values": np.zeros(0), "leaders": np.zeros(0, np.int32)}
+    return state | {
+        "behaviour": None,
+        "placements": {},
+        "conversions": conversions | {"until_estimate": 0},
+        "ledger": ledger | {"closed": decisions["closed"], "issued": decisions["issued"]},
+    }
