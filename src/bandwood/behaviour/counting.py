@@ -1,0 +1,198 @@
+"""Events into the tables: the user's history, the item's popularity, and links to the user's last items."""
+
+import math
+
+import numpy as np
+
+from bandwood.arrays import Ints, Records
+from bandwood.behaviour.links import strengthen
+from bandwood.behaviour.tables import (
+    CART,
+    DAY,
+    HOUR,
+    IMPRESSION,
+    LIFETIMES,
+    MAX_HISTORY,
+    MAX_LINKS,
+    PURCHASE,
+    REFUND,
+    TRENDING,
+    VISITORS,
+    Tables,
+)
+from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
+
+EVENT = np.dtype([("user", "i4"), ("item", "i4"), ("time", "u4"), ("order", "u2"), ("kind", "u2")])
+
+WINDOW = 24  # an event is linked with so many before it
+HUMAN_PACE = 300.0  # events in a day, past which a user's further events soon count for nothing
+ROOM = max(MAX_HISTORY, 4 * WINDOW * MAX_LINKS)  # in a pool, that is enough for any one event
+
+
+@lean_kernel
+def count_events(
+    tables: Tables, parents: Ints, events: Records, start: int, asked: int, rate: float, learn: bool
+) -> int:
+    """Count from `start` on. Return the place of the first event that was not counted.
+
+    That is where a pool needs more room, or else a step after `asked` that is drawn, at `rate`, as an
+    example for the ranker.
+    """
+    totals = tables.totals[0]
+    for place in range(start, len(events)):
+        event = events[place]
+        if is_full(tables):
+            return place
+        starts_step = place == 0 or not same_step(events[place - 1], event)
+        if place > asked and starts_step and event.user and event.kind not in (REFUND, IMPRESSION):
+            draw = (totals.events * 0x9E3779B97F4A7C1 >> 20) % 65_536 / 65_536
+            if draw < rate * _trust(tables.users[event.user], event.time):
+                return place
+        totals.events += 1
+        if event.kind == REFUND:
+            _refund(tables, event)
+        else:
+            _count(tables, parents, event, learn and event.kind != IMPRESSION)
+    return len(events)
+
+
+@inner_kernel
+def is_full(tables: Tables) -> bool:
+    totals = tables.totals[0]
+    return bool(
+        min(len(tables.entries) - totals["entries_end"], len(tables.links) - totals["links_end"]) < ROOM
+    )
+
+
+@inner_kernel
+def same_step(one: Records, other: Records) -> bool:
+    """A step is the lines of one order, or else a single event."""
+    return bool(
+        one["order"] != 0
+        and one["order"] == other["order"]
+        and one["user"] == other["user"]
+        and one["kind"] == other["kind"]
+    )
+
+
+@inner_kernel
+def _pace(user: Records, time: int) -> float:
+    return float(user.pace * math.exp(-abs(float(time) - user.last) / DAY))
+
+
+@inner_kernel
+def _trust(user: Records, time: int) -> float:
+    return min(1.0, HUMAN_PACE / (_pace(user, time) + 1)) ** 2
+
+
+@shared_kernel
+def _count(tables: Tables, parents: Ints, event: Records, learn: bool) -> None:
+    user, totals = tables.users[event.user], tables.totals[0]
+    ever = today = 0
+    for place in range(user.start, user.start + user.size):
+        entry = tables.entries[place]
+        if entry.item == event.item and entry.kind == event.kind:
+            ever += 1
+            today += abs(float(event.time) - entry.time) < DAY
+    # One user's repeats say less and less of what others want.
+    weight = learn * _trust(user, event.time) / ((1 + today) * math.sqrt(1 + ever))
+    weight *= 2 if event.kind == PURCHASE or event.kind == CART else 1
+    totals.time = max(totals.time, event.time)
+    item = tables.items[event.item]
+    if learn:
+        if item.events == 0:
+            item.first_tick = totals.tick
+        totals.tick += weight
+        item.events += 1
+        item.last_time = max(item.last_time, event.time)
+        _add_weight(item, totals.tick, weight, event.kind, ever > 0)
+        _raise_peaks(tables, parents, event.item)
+    if event.user:
+        place = _append(tables, event, weight)
+        if weight > 0.01:
+            _link(tables, place, max(user.start, place - WINDOW), place, 1.0)
+        if weight > 0.3:
+            visitor = tables.visitors[event.item, item.events % VISITORS]
+            visitor[0], visitor[1] = event.user, user.dropped + place - user.start
+
+
+@inner_kernel
+def _add_weight(item: Records, tick: float, weight: float, kind: int, repeat: bool) -> None:
+    for scale in range(len(LIFETIMES)):
+        faded = item.trends[scale] * math.exp((item.last_tick - tick) / LIFETIMES[scale])
+        item.trends[scale] = max(faded + weight, 0.0)
+    item.last_tick = tick
+    item.count = max(item.count + weight, 0.0)
+    item.repeats += weight * repeat
+    item.purchases = max(item.purchases + weight * (kind == PURCHASE), 0.0)
+
+
+@inner_kernel
+def _raise_peaks(tables: Tables, parents: Ints, node: int) -> None:
+    """A peak is the logarithm of a trend plus the fading so far, so that it needs no upkeep as time passes."""
+    item = tables.items[node]
+    peak = math.log(1 + item.trends[TRENDING]) + item.last_tick / LIFETIMES[TRENDING]
+    above = np.int64(node)
+    while above >= 0 and tables.peaks[above] < peak:
+        tables.peaks[above] = peak
+        above = parents[above]
+
+
+@shared_kernel
+def _append(tables: Tables, event: Records, weight: float) -> int:
+    """Put an event in its user's history, in time order, and return its place."""
+    user, totals, entries = tables.users[event.user], tables.totals[0], tables.entries
+    user.pace, user.last = _pace(user, event.time) + 1, event.time
+    if user.size == MAX_HISTORY:
+        user.start, user.size, user.room = user.start + 1, user.size - 1, user.room - 1
+        user.dropped += 1
+        totals.entries -= 1
+    if user.size == user.room:
+        for offset in range(user.size):
+            entries[totals.entries_end + offset] = entries[user.start + offset]
+        user.start, user.room = totals.entries_end, 2 * user.size + 2
+        totals.entries_end += user.room
+    place = user.start + user.size
+    while place > user.start and entries[place - 1].time > event.time:
+        entries[place] = entries[place - 1]
+        place -= 1
+    entry = entries[place]
+    entry.item, entry.time, entry.order, entry.kind = event.item, event.time, event.order, event.kind
+    entry.weight = weight
+    user.size += 1
+    totals.entries += 1
+    return int(place)
+
+
+@shared_kernel
+def _link(tables: Tables, place: int, start: int, end: int, sign: float) -> None:
+    """Link the entry at `place` with each from `start` to `end`, by the weight of the later of the two."""
+    for other in range(start, end):
+        first, second = tables.entries[min(place, other)], tables.entries[max(place, other)]
+        if first.item != second.item and first.weight > 0:
+            weight = sign * second.weight
+            one_order = first.order != 0 and first.order == second.order
+            follows = 0.0 if one_order else weight / abs(place - other)
+            together = 0.25 * weight if one_order or second.time - first.time < HOUR else 0.0
+            strengthen(tables, first.item, second.item, follows, 0.0, together)
+            strengthen(tables, second.item, first.item, 0.0, follows, together)
+
+
+@shared_kernel
+def _refund(tables: Tables, event: Records) -> None:
+    """Take back the user's latest purchase of the item, or that of the refund's order if it names one."""
+    user, entries, item = tables.users[event.user], tables.entries, tables.items[event.item]
+    end = user.start + user.size
+    for place in range(end - 1, user.start - 1, -1):
+        entry = entries[place]
+        in_order = event.order == 0 or event.order == entry.order
+        if entry.item == event.item and entry.kind == PURCHASE and in_order:
+            if entry.weight > 0:
+                _link(tables, place, max(user.start, place - WINDOW), min(end, place + WINDOW + 1), -1.0)
+                _add_weight(item, item.last_tick, -float(entry.weight), PURCHASE, False)
+                item.events -= 1
+            for later in range(place + 1, end):
+                entries[later - 1] = entries[later]
+            user.size -= 1
+            tables.totals[0].entries -= 1
+            return

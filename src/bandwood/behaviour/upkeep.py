@@ -1,0 +1,111 @@
+"""Changes to the tables that are not events: more room, merged and erased users, and a changed catalog."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandwood.arrays import Ints, Records
+from bandwood.behaviour.counting import ROOM
+from bandwood.behaviour.links import renumber
+from bandwood.behaviour.tables import MAX_HISTORY, Tables, empty_tables, packed
+from bandwood.catalog.tree import NO_NODE, Tree
+
+
+def extended(array: NDArray[Any], length: int) -> NDArray[Any]:
+    """`array` with at least `length` rows. The zeros that it gains take no memory until they are used."""
+    if len(array) >= length:
+        return array
+    larger = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+def with_room(tables: Tables) -> Tables:
+    """The tables with room for one more event in both pools. Packing frees what growth has left behind."""
+    totals, users, items = tables.totals[0], tables.users, tables.items
+    if len(tables.entries) - totals["entries_end"] < ROOM:
+        entries, users["start"] = packed(tables.entries, users, 8 * ROOM + 3 * int(totals["entries"]))
+        users["room"], totals["entries_end"] = users["size"], totals["entries"]
+        tables = tables._replace(entries=entries)
+    if len(tables.links) - totals["links_end"] < ROOM:
+        links, items["start"] = packed(tables.links, items, 8 * ROOM + min(2 * int(totals["links"]), 2**23))
+        totals["links_end"] = totals["links"]
+        tables = tables._replace(links=links)
+    return tables
+
+
+def history(tables: Tables, row: int) -> Records:
+    user = tables.users[row]
+    return tables.entries[user["start"] : user["start"] + user["size"]]
+
+
+def copy_history(tables: Tables, source: int, target: int) -> None:
+    """Add one user's history to another's. The pool must have room."""
+    both = np.concatenate([history(tables, target), history(tables, source)])
+    both = both[np.argsort(both["time"], kind="stable")][-MAX_HISTORY:]
+    totals, user = tables.totals[0], tables.users[target]
+    totals["entries"] += len(both) - user["size"]
+    user["start"], user["size"], user["room"] = totals["entries_end"], len(both), len(both)
+    user["last"] = max(user["last"], tables.users[source]["last"])
+    totals["entries_end"] += len(both)
+    history(tables, target)[:] = both
+
+
+def clear_users(tables: Tables, rows: NDArray[Any]) -> list[int]:
+    """Free the rows, and return the keys that they had."""
+    keys: list[int] = tables.users["key"][rows].tolist()
+    tables.totals["entries"] -= tables.users["size"][rows].sum()
+    tables.users[rows] = 0
+    return keys
+
+
+def drop_entries(tables: Tables, before: float) -> None:
+    users = tables.users
+    rows = np.flatnonzero(users["size"])
+    while len(rows := rows[tables.entries["time"][users["start"][rows]] < before]):
+        for field, change in (("start", 1), ("dropped", 1), ("size", -1), ("room", -1)):
+            users[field][rows] += change
+        tables.totals["entries"] -= len(rows)
+        rows = rows[users["size"][rows] > 0]
+
+
+def repair_peaks(tables: Tables, tree: Tree) -> None:
+    """Raise each cluster's peak to its members', as it may not be after the tree has changed."""
+    peaks, parents = tables.peaks, tree.parent
+    nodes = np.flatnonzero(peaks[: len(parents)] > peaks[parents])
+    while len(nodes := nodes[parents[nodes] != NO_NODE]):
+        np.maximum.at(peaks, parents[nodes], peaks[nodes])
+        nodes = np.unique(parents[nodes])
+
+
+def compacted(tables: Tables) -> Tables:
+    """A copy with no gaps in its pools, and so with nothing left of what was erased."""
+    totals, users, items = tables.totals.copy(), tables.users.copy(), tables.items.copy()
+    entries, users["start"] = packed(tables.entries, users)
+    links, items["start"] = packed(tables.links, items)
+    users["room"], totals["entries_end"], totals["links_end"] = users["size"], len(entries), len(links)
+    return tables._replace(totals=totals, users=users, items=items, entries=entries, links=links)
+
+
+def renumbered(tables: Tables, tree: Tree, moved: Ints) -> Tables:
+    """A copy for a rebuilt tree. `moved` has each old node's new number, or NO_NODE."""
+    old, new = compacted(tables), empty_tables(len(tree.kind))
+    kept = np.flatnonzero(moved != NO_NODE)
+    kept = kept[tree.first_child[moved[kept]] == NO_NODE]
+    for name in ("items", "visitors", "peaks"):
+        getattr(new, name)[moved[kept]] = getattr(old, name)[kept]
+    links = np.zeros_like(old.links)
+    if len(links):
+        renumber(old.links, links, new.items, moved)
+    old.entries["item"] = moved[old.entries["item"]]
+    stays = old.entries["item"] != NO_NODE
+    before = np.concatenate([[0], np.cumsum(stays)])
+    users, totals = old.users, old.totals
+    users["start"], ends = before[users["start"]], before[users["start"] + users["size"]]
+    users["size"] = users["room"] = ends - users["start"]
+    totals["entries"] = totals["entries_end"] = before[-1]
+    totals["links"] = new.items["size"].sum()
+    new = new._replace(totals=totals, users=users, entries=old.entries[stays], links=links)
+    repair_peaks(new, tree)
+    return new
