@@ -32,7 +32,7 @@ def averages():
     choices = read_choices(tree, layers, allow(tree), menu, logged, np.zeros((4, 1)))
     rows = Rows(np.zeros((4, 0)), logged, np.array([1.0, 0, 1, 0]), np.array([1 / 4, 1 / 2, 1 / 8, 1 / 2]))
     model = {"of_logged": np.array([0.5, 0.4, 0.2, 0.5]), "of_policy": np.full(4, 0.4)}
-    by_item, by_layer = estimate(rows, choices, **model)
+    by_item, by_layer = estimate(rows, choices, np.ones((4, 3)), **model)
     return by_item | {"tree": by_layer[1]}
 
 

@@ -13,7 +13,9 @@ def prepared(rows, *, tree="half useful", logger="uniform"):
     log = simulated.new_log(rng, world, rows, logger)
     features, (catalog, layers, _) = whitened(log.rows.contexts), world.shop
     evening = 0.01 / log.rows.probabilities
-    variation = measure_variation(catalog.tree, layers, features, log.rows.items, log.rows.payoffs, evening)
+    variation = measure_variation(
+        catalog.tree, layers, features, log.rows.items, log.rows.payoffs, evening, np.ones(rows)
+    )
     return world, log, features, variation
 
 

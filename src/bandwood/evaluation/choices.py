@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Ints
+from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.catalog.allowed import Allowed, count_anywhere, path_length, shift, with_room
 from bandwood.catalog.layers import cluster_of, layer, layer_sizes
 from bandwood.catalog.tree import NO_NODE, ROOT, Tree
@@ -19,11 +19,14 @@ class Choices(NamedTuple):
     # (rows, layers): the policy's chance of the logged item's cluster, shared evenly among its allowed items.
     # So the first column is a uniform policy's chance of the logged item, and the last is this policy's.
     chances: Doubles
+    members: Floats  # (rows, layers): the allowed items in that cluster; 0 if the logged one is not allowed
     drawn: Ints  # an item drawn from the policy for each row, or NO_NODE if it had none to show
 
     @staticmethod
     def empty(rows: int, layers: int) -> "Choices":
-        return Choices(np.zeros((rows, layers)), np.full(rows, NO_NODE, np.int32))
+        return Choices(
+            np.zeros((rows, layers)), np.zeros((rows, layers), np.float32), np.full(rows, NO_NODE, np.int32)
+        )
 
 
 def layered(tree: Tree) -> Ints:
@@ -50,7 +53,7 @@ def read_choices(
     lists = draw(tree, allowed, menu, draws).items
     choices.drawn[:] = lists[:, -1]
     shown = (items != NO_NODE) & (_members(tree, allowed, items.clip(ROOT)) > 0)
-    choices.chances[shown, 0] = 1 / everything
+    choices.chances[shown, 0], choices.members[shown, 0] = 1 / everything, everything
     same_in_every_position = draws.shape[1] == 1 or (menu.nodes == allowed.top).all()
     for depth in range(1, len(layers)):
         clusters = layers[depth, items.clip(ROOT)]
@@ -58,7 +61,8 @@ def read_choices(
             whole = chances(tree, allowed, menu, clusters)
         else:
             whole = _chances_after(tree, allowed, menu, clusters, lists)
-        np.divide(whole, _members(tree, allowed, clusters), out=choices.chances[:, depth], where=shown)
+        choices.members[:, depth] = _members(tree, allowed, clusters) * shown
+        np.divide(whole, choices.members[:, depth], out=choices.chances[:, depth], where=shown)
     return choices
 
 

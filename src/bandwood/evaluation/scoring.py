@@ -7,6 +7,7 @@ import numpy as np
 from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.catalog.tree import ITEM, NO_NODE, Tree
 from bandwood.evaluation.choices import Choices
+from bandwood.evaluation.coverage import shown_shares
 from bandwood.evaluation.estimators import (
     Average,
     doubly_robust,
@@ -91,10 +92,13 @@ class Scores(NamedTuple):
 def score(tree: Tree, layers: Ints, rows: Rows, choices: Choices) -> Scores:
     payoffs, features = rows.payoffs, whitened(rows.contexts)
     evening = choices.chances[:, 0] / rows.probabilities
-    variation = measure_variation(tree, layers, features, rows.items, payoffs, evening)
+    shown = shown_shares(layers, features, rows.items, rows.probabilities, choices.members)
+    variation = measure_variation(tree, layers, features, rows.items, payoffs, evening, shown[:, 0])
     of_logged, of_policy = predict_along(layers, variation, features, rows.items, choices.drawn, payoffs)
-    averages, by_layer = estimate(rows, choices, of_logged=of_logged, of_policy=of_policy)
+    averages, by_layer = estimate(rows, choices, shown, of_logged=of_logged, of_policy=of_policy)
     pooling = choose_pooling(by_layer, variation, float(payoffs.var()))
+    if shown[:, pooling.depth].min() < 1:  # nothing in the log says that the items it lacks are like the rest
+        pooling = pooling._replace(trusted=False)
     return Scores(
         logged=plain_mean(payoffs),
         rewarded=int(np.count_nonzero(payoffs)),
@@ -108,16 +112,15 @@ def score(tree: Tree, layers: Ints, rows: Rows, choices: Choices) -> Scores:
 
 
 def estimate(
-    rows: Rows, choices: Choices, *, of_logged: Doubles, of_policy: Doubles
+    rows: Rows, choices: Choices, shown: Doubles, *, of_logged: Doubles, of_policy: Doubles
 ) -> tuple[dict[str, Average], list[Average]]:
     """The five estimates over items, and the tree's estimate from each layer, given the model's predictions.
 
-    A cluster's weight takes the logger's chance of the cluster to be that of the logged item times the number
-    of items in it. That is exact for a uniform logger, and for any other the weight is right on average.
+    `shown` is the share of each row's cluster, in each layer, that the logger shows.
     """
     by_layer = [
         doubly_robust(rows.payoffs, chances / rows.probabilities, of_logged=of_logged, of_policy=of_policy)
-        for chances in choices.chances.T
+        for chances in (choices.chances / shown).T
     ]
     uniform, own = choices.chances[:, 0], choices.chances[:, -1]
     matches = np.divide(own, uniform, out=np.zeros(len(own)), where=uniform > 0)

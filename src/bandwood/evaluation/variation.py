@@ -29,11 +29,24 @@ class Variation(NamedTuple):
 
 
 def measure_variation(
-    tree: Tree, layers: Ints, features: Floats, items: Ints, payoffs: Doubles, evening: Doubles
+    tree: Tree,
+    layers: Ints,
+    features: Floats,
+    items: Ints,
+    payoffs: Doubles,
+    evening: Doubles,
+    shown: Doubles,
 ) -> Variation:
-    """`evening` weighs the rows as if a uniform logger had made them. It is 0 where the item is unknown."""
+    """`evening` weighs the rows as if a uniform logger had made them. It is 0 where the item is unknown.
+
+    `shown` is the share of the catalog that the logger shows. Items that it never shows are left out.
+    """
     leaves, items = np.flatnonzero((tree.kind == ITEM) & (tree.size > 0)), items.clip(0)
     nodes, width = len(tree.kind), features.shape[1]
+    mass = np.ones(len(leaves))
+    if shown.min() < 1:
+        evening = evening / shown
+        mass, features = np.bincount(items, evening, nodes)[leaves], _centred_by_item(features, items)
     surprises = evening * (payoffs - payoffs.mean()) / len(payoffs)
     sums, squares = np.zeros((2, width, nodes))
     lengths = np.zeros(len(items))
@@ -45,7 +58,7 @@ def measure_variation(
 
     between, error = np.zeros((len(layers), width)), np.zeros(len(layers))
     for depth, clusters in enumerate(layers[:, leaves]):
-        shares = np.bincount(clusters) / max(len(leaves), 1)
+        shares = np.bincount(clusters, mass) / max(mass.sum(), 1)
         filled = shares > 0
         totals = [np.bincount(clusters, row[leaves])[filled] for row in (*sums, *squares, fourths)]
         linear, squared, shares = np.array(totals[:width]), np.array(totals[width:-1]), shares[filled]
@@ -55,3 +68,11 @@ def measure_variation(
         expected_pairs = lengths.sum() ** 2 * len(shares)
         error[depth] = np.sqrt(2 * max(seen_pairs, expected_pairs) / width)
     return Variation(between, error)
+
+
+def _centred_by_item(features: Floats, items: Ints) -> Floats:
+    """An item that is shown only on phones says nothing about how the device matters to it."""
+    centred = features.copy()
+    for column in centred.T[1:]:
+        column -= np.bincount(items, column)[items] / np.bincount(items)[items]
+    return centred

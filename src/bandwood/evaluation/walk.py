@@ -59,7 +59,8 @@ class Record:
         def ask_about(rows: Ints, draws: Doubles, allowed: Allowed) -> None:
             menu = recommender.learner.menu(contexts[rows], allowed)
             found = read_choices(self.tree, self.layers, allowed, menu, items[rows], draws)
-            self.choices.chances[start + rows], self.choices.drawn[start + rows] = found
+            for column, values in zip(self.choices, found, strict=True):
+                column[start + rows] = values
 
         for filters, position, rows in _alike(batch.extras, _positions(batch)):
             if (allowed := _allowed(recommender, filters)) is not None:
