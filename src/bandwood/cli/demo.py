@@ -1,7 +1,7 @@
 """`bandwood demo`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -14,11 +14,18 @@ if TYPE_CHECKING:
 
 BATCH = 50
 STAGES = 20
+MOST_VISITS = 25_000
 BEST = "best possible"
 VISITORS = (
     {"device": "phone", "referrer": "social", "country": "DE", "hour": 21, "basket": 15.0},
     {"device": "laptop", "referrer": "search", "country": "US", "hour": 10, "basket": 120.0},
 )
+TEACHERS: dict[str, dict[str, Any]] = {
+    "clicks on its lists": {"behaviour": False},
+    "views and orders": {"feedback": False},
+    "both": {},
+    "both, for revenue": {"objective": "revenue"},
+}
 
 
 def command(
@@ -26,7 +33,7 @@ def command(
     seed: Annotated[int, Option(min=0, help="Another seed makes another shop.")] = 0,
     output: Annotated[Path, Option("--output", "-o", help="The picture.")] = Path("bandwood-demo.png"),
 ) -> None:
-    """Watch every policy learn a generated shop from simulated clicks."""
+    """Watch the policies learn a generated shop from clicks, and the default one from orders too."""
     from bandwood.policies import DEFAULT_POLICY, POLICIES
     from bandwood.recommender import Recommender
     from bandwood.simulation.shop import Shop
@@ -42,6 +49,7 @@ def command(
         print("\nFor", ", ".join(f"{field} {value}" for field, value in context.items()))
         header = ["Before", "True click rate", "After", "True click rate"]
         print_table(header, [(*old, *new) for old, new in zip(*lists, strict=True)])
+    _print_customers(shop, min(visitors // 2, MOST_VISITS), seed)
     _draw(rates, output)
     note("")
     note(f"Wrote the learning curves to {output}")
@@ -85,6 +93,20 @@ def _print_rates(rates: "dict[str, Doubles]", default: str) -> None:
         for name, rate in sorted(rates.items(), key=lambda pair: -pair[1].mean())
     ]
     print_table(["Policy", "Expected click rate", "In the last tenth", "Against uniform"], rows)
+
+
+def _print_customers(shop: "Shop", visits: int, seed: int) -> None:
+    from bandwood.simulation.customers import ITEMS_SHOWN, Customers, serve_customers
+
+    print(f"\nNow returning customers make {visits:,} visits, and each is shown {ITEMS_SHOWN} products.")
+    print("Their interests show only in what they view and order, and a product's appeal only in clicks.\n")
+    customers, rows = Customers(shop, seed=seed), []
+    with progress_bar("Serving customers", len(TEACHERS)) as advance:
+        for name, options in TEACHERS.items():
+            earned = serve_customers(customers, visits, seed, **options)
+            rows.append((name, f"{100 * earned.clicks.mean():.1f}", f"{100 * earned.revenue.mean():.0f}"))
+            advance(1)
+    print_table(["Learning from", "Clicks in 100 visits", "Revenue"], rows)
 
 
 def _draw(rates: "dict[str, Doubles]", path: Path) -> None:

@@ -69,13 +69,16 @@ class Shop:
         contexts = [self.visitor(rng) for _ in range(count)]
         return contexts, np.array([self._rates(context) for context in contexts])
 
-    def _rates(self, context: Mapping[str, Any]) -> Doubles:
+    def log_odds(self, context: Mapping[str, Any]) -> Doubles:
+        """Of a click on each product."""
         traits = [(field, context[field]) for field in LABELS if SWAY[field]] + [
             ("evening", context["hour"] >= 17)
         ]
         log_odds = self._appeal + sum(self._tastes[trait] for trait in traits)
-        log_odds += 0.5 * np.log(context["basket"] / USUAL_BASKET) * self._dearness
-        return np.asarray(1 / (1 + np.exp(-log_odds)))
+        return np.asarray(log_odds + 0.5 * np.log(context["basket"] / USUAL_BASKET) * self._dearness)
+
+    def _rates(self, context: Mapping[str, Any]) -> Doubles:
+        return np.asarray(1 / (1 + np.exp(-self.log_odds(context))))
 
 
 def _products(rng: np.random.Generator) -> list[dict[str, Any]]:
