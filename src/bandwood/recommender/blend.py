@@ -103,9 +103,8 @@ class Blend:
 
     def _scopes(self, allowed: Allowed) -> list[Allowed]:
         """The policy also searches among the items that each boost favours, or they might not be found."""
-        narrowed = self._model.catalog.narrowed
         favoured = (rule.where if rule.by > 1 else {"$nor": [rule.where]} for rule in self._request.boost)
-        return [allowed, *(narrowed(allowed, where) for where in favoured)]
+        return [allowed, *(self._model.catalog.narrowed(allowed, where) for where in favoured)]
 
     def _leaders(self, allowed: Allowed) -> list[int]:
         if self._model.settings.objective == "clicks":

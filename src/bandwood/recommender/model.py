@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from bandwood.behaviour import Behaviour
 from bandwood.catalog import Catalog, ItemColumns
-from bandwood.catalog.allowed import NO_ITEMS
 from bandwood.catalog.tree import NO_NODE
 from bandwood.context.encoder import Encoder, Flat
 from bandwood.errors import BandwoodError
@@ -14,7 +14,6 @@ from bandwood.policies import as_policy
 from bandwood.policies.protocol import Learner, Policy
 from bandwood.recommender.conversions import Conversions
 from bandwood.recommender.events import SettingsChanged
-from bandwood.recommender.interim import Behaviour
 from bandwood.recommender.placements import Placements
 from bandwood.recommender.request import DEFAULT_PLACEMENT
 from bandwood.recommender.settings import Settings
@@ -95,6 +94,4 @@ def seeds(seed: int) -> list[int]:
 
 
 def new_behaviour(catalog: Catalog, seed: int) -> Behaviour:
-    behaviour = Behaviour(catalog.tree, seeds(seed)[3] >> 1)
-    behaviour.follow(catalog.tree, NO_ITEMS, catalog.dates)
-    return behaviour
+    return Behaviour(catalog.tree, seeds(seed)[3] >> 1, catalog.dates)

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeAlias, Unpack
 import numpy as np
 
 from bandwood.arrays import Floats, State
+from bandwood.behaviour import Behaviour
 from bandwood.catalog import Catalog, ItemColumns
 from bandwood.context.encoder import Encoder
 from bandwood.errors import BandwoodError
@@ -20,7 +21,6 @@ from bandwood.policies.protocol import Learner
 from bandwood.recommender import batches, events, saving
 from bandwood.recommender.engine import Engine
 from bandwood.recommender.inputs import as_id, as_ids, as_list, as_name, whole_number
-from bandwood.recommender.interim import Behaviour
 from bandwood.recommender.model import Model, seeds
 from bandwood.recommender.ranker import Ranker
 from bandwood.recommender.request import MAX_SLOTS, Options, Request, parse_request

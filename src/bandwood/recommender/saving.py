@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bandwood.behaviour import Behaviour
 from bandwood.catalog import Catalog
 from bandwood.context.encoder import Encoder
 from bandwood.errors import BandwoodError
@@ -14,7 +15,6 @@ from bandwood.policies import POLICIES, Policy
 from bandwood.recommender.clicks import Click
 from bandwood.recommender.conversions import Conversions
 from bandwood.recommender.engine import Engine
-from bandwood.recommender.interim import Behaviour
 from bandwood.recommender.model import Model, new_behaviour
 from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.recommender.placements import Placement, Placements
@@ -99,7 +99,7 @@ def _model(state: Any, policy: Policy) -> Model:
         catalog,
         Encoder.restore(state["encoder"]),
         policy.restore(catalog.tree, state["learner"]),
-        Behaviour.restore(catalog.tree, state["behaviour"])
+        Behaviour.restore(catalog.tree, state["behaviour"], catalog.dates)
         if state["behaviour"]
         else new_behaviour(catalog, settings.seed),
         placements,

@@ -12,10 +12,10 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from bandwood.arrays import Doubles, Floats, Ints
+from bandwood.behaviour import Behaviour
 from bandwood.catalog import Catalog
 from bandwood.errors import BandwoodError
 from bandwood.policies.protocol import Learner
-from bandwood.recommender.interim import Behaviour
 from bandwood.recommender.ledger import Listener
 from bandwood.recommender.milestones import note_events
 from bandwood.recommender.model import Model, with_placement
