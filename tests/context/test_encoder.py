@@ -9,9 +9,12 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bandwood import BandwoodError
-from bandwood.context.encoder import Encoder, sightings
-from bandwood.context.encoder.fields import CODE_WIDTH, MAX_LABELS, MAX_WIDTH
+from bandwood import BandwoodError, Recommender
+from bandwood.context.encoder import Encoder, columns, sightings
+from bandwood.context.encoder.columns import MAX_WIDTH
+from bandwood.context.encoder.fields import CODE_WIDTH, MAX_LABELS
+from bandwood.context.encoder.frames import Columnar
+from bandwood.storage.migrations import context_1
 
 
 def taught(contexts, **kinds):
@@ -185,15 +188,15 @@ def test_kinds_override_the_guess():
 
 
 def test_a_new_value_on_every_request_earns_no_column_and_bounded_memory(monkeypatch):
-    monkeypatch.setattr(sightings, "MAX_SEEN_ONCE", 100)
+    monkeypatch.setattr(sightings, "MAX_COUNTED", 100)
     encoder = taught([{"request": f"r{n}", "device": "ab"[n % 2]} for n in range(1000)])
     assert encoder.names == ["device=a", "device=b"]
-    assert len(encoder.state()["sightings"]["once"]) <= 100
+    assert len(encoder.state()["sightings"]["counts"]) <= 100
 
 
 def test_a_new_key_on_every_request_leaves_room_for_a_real_field():
-    encoder = taught([{f"key {n}": 1} for n in range(MAX_WIDTH + 100)] + [{"basket": 1}] * 2)
-    assert encoder.names[-1] == "basket"
+    encoder = taught([{f"key {n}": 1} for n in range(MAX_WIDTH + 100)] + [{"basket": 1}] * 3)
+    assert encoder.names[-1] == "basket" and encoder.width < 200
 
 
 def test_thousands_of_returning_visitors_stay_apart_in_few_columns():
@@ -204,9 +207,117 @@ def test_thousands_of_returning_visitors_stay_apart_in_few_columns():
     assert not encoder.encode([{"user_id": "a stranger"}]).any()
 
 
-def test_the_width_is_bounded():
-    with pytest.warns(UserWarning, match="4,096 columns"):
-        assert taught([{"a": [0.5] * 3000, "b": [0.5] * 3000}]).width == 3000
+@pytest.mark.parametrize(
+    "wide",
+    [
+        {"viewed": list(range(MAX_WIDTH))},
+        list(range(MAX_WIDTH)),
+        dict.fromkeys(range(MAX_WIDTH), 1),
+        {f"list {n}": list(range(60)) for n in range(100)},
+        {f"tags {n}": [f"t{tag}" for tag in range(60)] for n in range(100)},
+    ],
+    ids=["a list", "a bare list", "keys", "many lists", "many labels"],
+)
+def test_a_few_wide_contexts_take_few_columns(wide):
+    encoder = taught([{"viewed": [1]}] * 600 + [wide] * 3 + [{"device": "phone"}] * 10)
+    assert encoder.width < 400 and encoder.names[-1] == "device=phone"
+
+
+def test_an_embedding_that_keeps_coming_earns_its_columns():
+    assert taught([{"taste": [0.5] * 1536}] * 80).width == 1536
+
+
+@pytest.fixture
+def little_room(monkeypatch):
+    monkeypatch.setattr(columns, "MAX_WIDTH", 10)
+    monkeypatch.setattr(columns, "IDLE_CONTEXTS", 200)
+
+
+def test_columns_in_use_are_not_taken_away(little_room):
+    with pytest.warns(UserWarning, match="has reached"):
+        assert taught([{"a": [0.5] * 8, "b": [0.5] * 8}] * 500).names == [f"a[{n}]" for n in range(8)]
+
+
+@pytest.mark.filterwarnings("ignore:the context has reached")
+def test_the_least_used_of_the_idle_columns_are_given_back(little_room):
+    encoder = taught([{"season": "winter"}] * 1000 + [{"viewed": [1] * 9}] + [{"viewed": [1]}] * 300)
+    runs = [(rows, encoder.take_reused()) for rows in encoder.learn([{"viewed": [1], "x": 7, "y": "a"}] * 5)]
+    assert (
+        cells(encoder, {"season": "winter", "x": 7, "y": "a"}).items()
+        >= {"season=winter": 1, "x": 7, "y=a": 1}.items()
+    )
+    assert encoder.width == 10 and "viewed[0]" in encoder.names
+    # The policy hears of a reused column with the first row that has its new meaning.
+    x = encoder.names.index("x")
+    assert next(reused for rows, reused in runs if (rows[:, x] == 7).any())[0] == x
+
+
+def amounts(count, write=float):
+    return [{"x": write(round(amount, 2))} for amount in np.random.default_rng(0).uniform(1, 99, count)]
+
+
+@pytest.mark.parametrize(
+    ("contexts", "kind"),
+    [
+        ([{"x": "31.5"}, *amounts(5)], "number"),
+        ([{"x": ["a"]}, {"x": "2026-01-01"}, *amounts(9)], "number"),
+        ([{"x": "7"}] * 500 + amounts(1500), "number"),
+        (amounts(1200, str), "number"),
+        (amounts(100) + [{"x": "7"}] * 200, "number"),
+        ([{"x": 10115}] + [{"x": "10115"}] * 5, "label"),
+        ([{"x": "17.4"}, {"x": "18.0"}] * 100, "label"),
+        ([{"x": 0}] + [{"x": "2026-01-01 10:00"}] * 5, "time"),
+    ],
+)
+def test_a_fields_kind_follows_most_of_its_values(contexts, kind):
+    assert taught(contexts).fields["x"].kind == kind
+
+
+def test_a_kind_that_comes_back_has_its_columns():
+    encoder = taught(amounts(100) + [{"x": "7"}] * 2500)
+    assert encoder.fields["x"].kind == "label"
+    learned_rows(encoder, amounts(1500))
+    assert encoder.encode([{"x": "7"}])[0, 0] == 7 and encoder.names.count("x") == 1
+
+
+def test_labels_match_in_any_case_and_unicode_form():
+    encoder = taught([{"city": "KÖLN"}, {"city": "Köln"}] + [{"user": f"U{n}"} for n in range(60)] * 2)
+    assert encoder.known()["city"] == (None, ["Köln"])
+    rows = encoder.encode([{"city": "Köln", "user": "U59"}, {"city": "ko\u0308ln", "user": "u59"}])
+    assert_array_equal(*rows)
+    assert np.count_nonzero(rows[0]) == 1 + CODE_WIDTH
+    assert encoder.unseen({"city": "Kiel", "cty": "Köln", "USER": "u1"}) == [("city", "Kiel"), ("cty", None)]
+
+
+def test_long_texts_are_kept_short_and_apart():
+    contexts = [{"page" * 999: "x" * 99_000 + end} for end in "ab"]
+    flats = list(map(Encoder().flatten, contexts))
+    assert len(json.dumps(flats)) < 400 and list(map(Encoder().flatten, flats)) == flats
+    assert taught(contexts * 2).encode(contexts).tolist() == [[1, 0], [0, 1]]
+
+
+def test_an_encoder_of_format_1_keeps_every_column():
+    old = {
+        "kinds": {},
+        "names": ["x", "device=Phone", "device=PHONE", *(f"device#{n}" for n in range(CODE_WIDTH))],
+        "blank": np.array([np.nan] + [0] * 18, np.float32),
+        "fields": {
+            "x": {"kind": "number", "numbers": [0], "labels": {}, "code": []},
+            "device": {
+                "kind": None,
+                "numbers": [],
+                "labels": {"Phone": 1, "PHONE": 2},
+                "code": [*range(3, 19)],
+            },
+        },
+        "sightings": {
+            "once": np.zeros(0, np.uint64),
+            "recurring": np.array([sightings.fingerprint("device", "TV")], np.uint64),
+        },
+    }
+    encoder = Encoder.restore(context_1.upgrade({"encoder": old})["encoder"])
+    rows = encoder.encode([{"x": 2, "device": device} for device in ("Phone", "PHONE", "phone", "TV")])
+    assert rows[:, :3].tolist() == [[2, 1, 0], [2, 0, 1], [2, 1, 0], [2, 0, 0]] and rows[3, 3:].all()
 
 
 def test_an_array_is_its_own_rows_and_keeps_its_width():
@@ -221,8 +332,8 @@ def test_an_array_is_its_own_rows_and_keeps_its_width():
 
 @pytest.mark.parametrize("seed", range(2))
 def test_rows_do_not_depend_on_the_form_or_the_batches(seed, monkeypatch):
-    monkeypatch.setattr(sightings, "MAX_SEEN_ONCE", 400)
-    monkeypatch.setattr(sightings, "MAX_RECURRING", [50, 5000][seed])
+    monkeypatch.setattr(sightings, "MAX_COUNTED", 400)
+    monkeypatch.setattr(sightings, "MAX_HASHED", [50, 5000][seed])
     records = visits(900, seed)
     frame = pl.DataFrame(records, infer_schema_length=None)
     naive = Encoder()
@@ -269,5 +380,46 @@ def test_polars_types_agree_with_their_python_values():
         ]
     )
     frame = pl.concat([frame] * 200)
-    assert isinstance(Encoder().check(frame), pl.DataFrame)
-    assert_same_rows(learned_rows(Encoder(), frame), learned_rows(Encoder(), frame.to_dicts()))
+    for column in frame:
+        one = column.to_frame()
+        assert_same_rows(learned_rows(Encoder(), one), learned_rows(Encoder(), one.to_dicts()))
+
+
+@pytest.mark.filterwarnings("ignore:the context has reached")
+@pytest.mark.parametrize("room", [30, MAX_WIDTH])
+def test_a_frame_in_columns_agrees_with_its_rows_through_every_change(room, monkeypatch):
+    monkeypatch.setattr(columns, "MAX_WIDTH", room)
+    monkeypatch.setattr(columns, "IDLE_CONTEXTS", 200)
+    rng, rows = np.random.default_rng(0), np.arange(2500)
+    frame = pd.DataFrame(
+        {
+            "campaign": [f"c{row // 60}" for row in rows],
+            "basket": [str(row % 3) if row < 500 else rng.random() for row in rows],
+            "hour": np.where(rows % 7, rows % 24, np.nan),
+            "user": rng.integers(90 if room > 30 else 3, size=len(rows)) + 2**60,
+            "member": rows % 2 == 0,
+        }
+    )
+    naive, encoder = Encoder(), Encoder()
+    expected = [naive.learn_one(naive.flatten(record)) for record in frame.to_dict("records")]
+    assert isinstance(encoder.check(frame), Columnar)
+    first = learned_rows(encoder, frame[:999])
+    assert_same_rows(first + learned_rows(Encoder.restore(encoder.state()), frame[999:]), expected)
+    assert naive.fields["basket"].kind == "number" and bool(naive.take_reused()) == (room == 30)
+
+
+@pytest.mark.filterwarnings("ignore:the context has reached")
+@pytest.mark.parametrize("live", [False, True])
+def test_the_learner_hears_of_a_reused_column(little_room, live, monkeypatch):
+    shop, cleared = Recommender(["a"], policy="uniform"), []
+    monkeypatch.setattr(
+        type(shop.learner), "clear_columns", lambda _, new: cleared.extend(new), raising=False
+    )
+    contexts = [{"viewed": [1] * 10}] + [{"basket": 1}] * 300
+    if live:
+        for context in contexts:
+            shop.finish(shop.recommend(context).id)
+        shop.flush()
+    else:
+        shop.learn(contexts, ["a"] * 301, [0] * 301)
+    assert cleared == [shop.encoder.names.index("basket")]

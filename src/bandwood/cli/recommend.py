@@ -102,13 +102,14 @@ def _category(recommender: "Recommender", item: str) -> str:
 
 def _note_unseen(recommender: "Recommender", visitor: Any) -> None:
     """A misspelt field or label is valid, and would silently count for nothing."""
-    fields = {name.casefold(): field for name, field in recommender.encoder.fields.items()}
-    for name, value in recommender.encoder.flatten(visitor).items():
-        field = fields.get(name.casefold())
-        if field is None:
-            note(f"The model has not seen the field {name!r}.{_suggestion(name, list(fields))}")
-        elif isinstance(value, str) and field.labels and not field.code and value not in field.labels:
-            note(f"The model has not seen {value!r} as {name}.{_suggestion(value, list(field.labels))}")
+    known = recommender.encoder.known()
+    labels = {name.casefold(): labels for name, (_, labels) in known.items()}
+    for name, value in recommender.encoder.unseen(visitor):
+        if value is None:
+            note(f"The model has not seen the field {name!r}.{_suggestion(name, list(known))}")
+        else:
+            hint = _suggestion(value, labels.get(name.casefold(), []))
+            note(f"The model has not seen {value!r} as {name}.{hint}")
 
 
 def _suggestion(given: str, known: list[str]) -> str:

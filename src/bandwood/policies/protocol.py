@@ -2,7 +2,9 @@
 
 A policy sees arrays only. `contexts` is float32, one row each, unscaled, with NaN for a missing value.
 Its columns keep their meaning and new ones are appended, so the width (which may be 0) can grow between
-calls. `items` are leaves of the tree. Payoffs lie between 0 and 1, and positions count from 0.
+calls. Only when all 4,096 are taken may an idle column pass to another field; a learner that has a method
+`clear_columns(columns)` is told first. `items` are leaves of the tree. Payoffs lie between 0 and 1, and
+positions count from 0.
 """
 
 from typing import ClassVar, Protocol, Self

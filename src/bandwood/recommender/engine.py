@@ -141,6 +141,7 @@ class Engine(Listener):
         done = 0
         self.catch_up()
         for rows in self.model.encoder.learn(contexts):
+            self.trainer.clear_reused_columns()
             while len(rows):
                 length = min(len(rows), max(self.model.learner.until_refit(), 1))
                 part = slice(done, done + length)

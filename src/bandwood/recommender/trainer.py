@@ -71,13 +71,14 @@ class Trainer(Listener):
         keep = 0 if limit is None else max(len(self.backlog) - limit, 0)
         while len(self.backlog) > keep and not self.refit_due:
             showings: list[Showing] = []
-            room, width = min(self.model.learner.until_refit(), _MOST_AT_ONCE), self.model.encoder.width
-            # The policy is called once for a run of plain decisions whose contexts add no column.
-            while len(self.backlog) > keep and len(showings) < room and self.model.encoder.width == width:
+            room, revision = min(self.model.learner.until_refit(), _MOST_AT_ONCE), self.model.encoder.revision
+            # The policy is called once for a run of plain decisions whose contexts change no column.
+            while len(self.backlog) > keep and len(showings) < room:
                 decision = self.backlog.popleft()
                 new = self._showings(decision)
-                if self.model.encoder.width != width or self._is_blended(decision):
+                if self.model.encoder.revision != revision or self._is_blended(decision):
                     self._teach(showings)
+                    self.clear_reused_columns()
                     self._teach(new, decision)
                     showings, room = [], 0
                 else:
@@ -90,6 +91,12 @@ class Trainer(Listener):
         note_events(model.notes, model.events_learned, model.catalog.ids, items, payoffs)
         model.events_learned += len(items)
         self._version += 1
+
+    def clear_reused_columns(self) -> None:
+        """Before the first row in which columns have a new meaning, the policy forgets the old one."""
+        reused = self.model.encoder.take_reused()
+        if reused and hasattr(self.model.learner, "clear_columns"):
+            self.model.learner.clear_columns(np.array(reused, np.int32))
 
     def follow(self, changed: Ints) -> None:
         """Take up an edit of the catalog."""

@@ -12,6 +12,7 @@ _IDENTIFIER_WORDS = {"id", "uuid", "guid", "sku", "code", "zip", "zipcode", "pos
 _JOINED_IDENTIFIER = re.compile(
     r"(user|item|product|movie|customer|session|visitor|store|shop|article|client)id"
 )
+_PERSON = re.compile(r"uid|(user|customer|visitor|client|account)(no|nr|num|number|key|idx|index)?")
 _CODE_WORD = re.compile(r"(isbn|issn|ean|upc|gtin|asin|mpn|barcode|uuid|guid)\d*")
 _LINK = r"(?i)^(https?://|www\.|//|data:|/\S+$)|^\S+\.(jpe?g|png|gif|webp|svg|html?)$"
 _LISTED_NAMES = 30
@@ -62,6 +63,8 @@ def listed(names: Sequence[str]) -> str:
 def is_identifier(name: str) -> bool:
     """Whether the name says that the column's numbers are labels, not quantities."""
     words = name_words(name)
+    if _PERSON.fullmatch("".join(words)):
+        return True
     return bool(words and (words[-1] in _IDENTIFIER_WORDS or _JOINED_IDENTIFIER.fullmatch(words[-1])))
 
 

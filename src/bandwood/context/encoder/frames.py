@@ -1,129 +1,107 @@
-"""The encoder's way through a frame: a column at a time, with the same result as a row at a time."""
+"""Frames of contexts, from pandas or Polars. Every cell is read by `flatten` and `Field.put`, as in a dict.
 
-from collections.abc import Container, Iterator
-from typing import Any
+A long frame of plain cells is kept in columns, so that each distinct value is read only once.
+"""
 
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import msgspec
 import numpy as np
-import polars as pl
+from numpy.typing import NDArray
 
 from bandwood.arrays import Flags, Floats
 from bandwood.context.encoder.fields import Field
-from bandwood.context.encoder.values import LARGEST, MAX_DEPTH, MAX_FIELDS, MAX_LIST, MAX_TEXT, Flat, flatten
+from bandwood.context.encoder.values import MAX_FIELDS, Flat, Value, folded
 
-_WEEK = 7 * 86_400_000  # in milliseconds
+# A log's column of whole contexts, as JSON text. The frame's other columns add fields to them.
+OBJECTS = "(context objects)"
+
+_FEWEST_ROWS = 64  # below this, a row at a time is quicker
+_NUMERIC = re.compile(r"(?i)(u?int|float)(8|16|32|64)")
+_PLAIN_CELLS = {"str", "int", "float", "bool", "NoneType", "NAType"}
 
 
-def flatten_frame(frame: pl.DataFrame, ignored: Container[str]) -> pl.DataFrame | None:
-    """Columns of the values that `flatten` would give, or None if it takes `flatten` to judge them."""
-    if any(name.startswith("^") for name in frame.columns):  # Polars would take it for a pattern
+class Column(NamedTuple):
+    name: str
+    cells: NDArray[Any]  # numbers, with NaN for a missing one; or places in `values`
+    values: list[Value | None] | None
+
+    def value(self, cell: Any) -> Value | None:
+        return self.values[cell] if self.values is not None else cell if cell == cell else None
+
+    def put(self, field: Field | None, blank: Floats, matrix: Floats) -> Flags:
+        """Write the cells into the matrix, and flag the rows that there may be something to learn from."""
+        if field and field.kind == "number" and len(field.numbers) and self.values is None:
+            matrix[:, field.numbers[0]] = self.cells
+            return np.zeros(len(matrix), bool)
+        distinct, places = np.unique(self.cells, return_inverse=True)
+        rows = np.tile(blank, (len(distinct), 1))
+        values = map(self.value, distinct.tolist())
+        novel = [
+            value is not None and not (field and field.put(value, row))
+            for value, row in zip(values, rows, strict=True)
+        ]
+        owned = np.array(field.columns() if field else [])
+        # NumPy copies a slice of columns many times faster than a list of them.
+        for run in np.split(owned, np.flatnonzero(np.diff(owned) > 1) + 1) if len(owned) else ():
+            matrix[:, run[0] : run[-1] + 1] = rows[places, run[0] : run[-1] + 1]
+        return np.array(novel)[places]
+
+
+@dataclass(frozen=True)
+class Columnar:
+    columns: list[Column]
+
+    def __len__(self) -> int:
+        return len(self.columns[0].cells)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
+        return type(self)([column._replace(cells=column.cells[rows]) for column in self.columns])
+
+    def flat(self, row: int) -> Flat:
+        values = {column.name: column.value(column.cells.item(row)) for column in self.columns}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+def as_columns(frame: Any, flatten: Callable[[Any], Flat]) -> Columnar | None:
+    """The frame's checked columns, or None if it must be read a row at a time."""
+    names = list(map(str, frame.columns))
+    has_twins = len(set(map(folded, names))) < len(names)
+    if len(frame) < _FEWEST_ROWS or not 0 < len(names) <= MAX_FIELDS or has_twins or OBJECTS in names:
         return None
-    columns = [_plain(series) for series in _unnested(frame, "", 1, ignored)]
-    if not 0 < len(columns) <= MAX_FIELDS or len({series.name.lower() for series in columns}) < len(columns):
+    columns = []
+    for series in (series for _, series in frame.items()) if hasattr(frame, "iloc") else frame:
+        for name in flatten({series.name: 0}):  # none if the field is ignored
+            if (column := _column(name, series, flatten)) is None:
+                return None
+            columns.append(column)
+    return Columnar(columns) if columns else None
+
+
+def as_dicts(frame: Any) -> Iterator[Any]:
+    if not len(frame.columns):
+        yield from [{}] * len(frame)
+        return
+    for row in frame.to_dict("records") if hasattr(frame, "iloc") else frame.iter_rows(named=True):
+        if text := row.pop(OBJECTS, None):
+            row |= msgspec.json.decode(text)
+        yield row
+
+
+def _column(name: str, series: Any, flatten: Callable[[Any], Flat]) -> Column | None:
+    numbers = series.to_numpy() if _NUMERIC.fullmatch(str(series.dtype)) else np.zeros(0, object)
+    kind = numbers.dtype.kind
+    # Larger floats are infinite, to be clipped, or ids that have lost digits.
+    if kind in "iu" or (kind == "f" and not (np.abs(numbers) >= np.float64(2**53)).any()):
+        return Column(name, numbers, None)
+    cells = series.to_list()
+    types = {kind.__name__ for kind in set(map(type, cells))}
+    # As a dict's key, True is 1.
+    if not types <= _PLAIN_CELLS or ("bool" in types and types & {"int", "float"}):
         return None
-    return _frame(columns) if all(map(_is_sound, columns)) else None
-
-
-def would_become_text(column: Any) -> bool:
-    """Whether a pandas column holds durations or values of mixed types, which a table keeps only as text."""
-    if column.dtype == object:
-        return len(set(map(type, column.dropna()))) > 1
-    return bool(column.dtype.kind == "m")
-
-
-def put_column(field: Field, series: pl.Series, blank: Floats, matrix: Floats) -> Flags:
-    """Write a column into the matrix, and flag the rows that the field may have something to learn from."""
-    numbers = _as_numbers(series) if field.kind == "number" else None
-    if numbers is not None and numbers.shape[1] <= len(field.numbers):
-        matrix[:, field.numbers[: numbers.shape[1]]] = numbers
-        return np.zeros(len(series), bool)
-    if series.dtype == pl.Datetime and field.kind in ("time", "hour", "weekday"):
-        # Any week gives the same columns, and one week has few distinct minutes.
-        series = (series.dt.epoch("ms") % _WEEK).cast(pl.Datetime("ms"))
-    column = series.to_frame("value")
-    distinct = column.unique().sort(pl.col("value").is_null()).with_row_index("code")
-    codes = column.join(distinct, on="value", nulls_equal=True, maintain_order="left")["code"].to_numpy()
-    rows = np.tile(blank, (len(distinct), 1))
-    novel = _put_distinct(field, distinct["value"], rows)
-    owned = np.array(sorted(field.all_columns()), np.intp)
-    # NumPy copies a slice of columns many times faster than a list of them.
-    for run in np.split(owned, np.flatnonzero(np.diff(owned) > 1) + 1) if len(owned) else ():
-        span = slice(run[0], run[-1] + 1)
-        matrix[:, span] = rows[:, span][codes]
-    return np.asarray(novel[codes])
-
-
-def novel_cells(frame: pl.DataFrame, novel: dict[str, Flags]) -> Iterator[tuple[int, Flat]]:
-    """Each row with a flagged cell, and its cells in the columns that have any."""
-    names = [name for name, flags in novel.items() if flags.any()]
-    if names:
-        rows = np.flatnonzero(np.logical_or.reduce([novel[name] for name in names]))
-        cells = _frame([frame[name] for name in names])[rows]
-        yield from zip(rows.tolist(), map(flatten, cells.iter_rows(named=True)), strict=True)
-
-
-def _frame(columns: list[pl.Series]) -> pl.DataFrame:
-    """Given a list, Polars would rename a column whose name is empty."""
-    return pl.DataFrame({series.name: series for series in columns})
-
-
-def _put_distinct(field: Field, values: pl.Series, rows: Floats) -> Flags:
-    """Write each value into the row of the same number. A missing value comes last."""
-    novel = np.zeros(len(values), bool)
-    if field.kind in (None, "label") and (values.dtype == pl.String or values.dtype.is_integer()):
-        labels = values.drop_nulls().cast(pl.String).to_list()
-        novel[: len(labels)] = ~field.put_each(labels, rows)
-        return novel
-    for place, cell in enumerate(values.to_list()):
-        for value in flatten({field.name: cell}).values():
-            novel[place] = not field.put(value, rows[place])
-    return novel
-
-
-def _unnested(frame: pl.DataFrame, prefix: str, depth: int, ignored: Container[str]) -> Iterator[pl.Series]:
-    for series in frame.iter_columns():
-        name = prefix + series.name
-        if name in ignored:
-            continue
-        if isinstance(series.dtype, pl.Struct) and depth < MAX_DEPTH:
-            yield from _unnested(series.struct.unnest(), name + ".", depth + 1, ignored)
-        else:
-            yield series.alias(name)
-
-
-def _plain(series: pl.Series) -> pl.Series:
-    match series.dtype:
-        case pl.Datetime():
-            return series.dt.replace_time_zone(None).dt.truncate("1m")
-        case pl.String() | pl.Categorical() | pl.Enum():
-            return series.cast(pl.String).replace("", None)
-        case pl.Decimal():
-            return series.cast(pl.Float64)
-        case pl.Array() if len(series.dtype.shape) == 1:
-            return series.arr.to_list()
-    return series
-
-
-def _is_sound(series: pl.Series) -> bool:
-    if isinstance(series.dtype, pl.List):
-        if (series.list.len() > MAX_LIST).any():
-            return False
-        series = series.explode()
-    if series.dtype.is_float():
-        return not series.is_infinite().any()
-    if series.dtype == pl.String:
-        return not (series.str.len_bytes() > MAX_TEXT).any()
-    return series.dtype.is_integer() or series.dtype.is_temporal() or series.dtype in (pl.Boolean, pl.Null)
-
-
-def _as_numbers(series: pl.Series) -> Floats | None:
-    """(rows, length) for a column of numbers, or of lists of numbers that all have one length."""
-    rows = len(series)
-    if isinstance(series.dtype, pl.List):
-        lengths = series.list.len().drop_nulls().unique()
-        if len(lengths) != 1 or not lengths[0]:
-            return None
-        series = series.fill_null(pl.Series([[None] * lengths[0]], dtype=series.dtype)).explode()
-    if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
-        return None
-    numbers = series.cast(pl.Float64).to_numpy().clip(-LARGEST, LARGEST)
-    return np.asarray(numbers, np.float32).reshape(rows, -1)
+    places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    values = [flatten({name: cell}).get(name) for cell in places]
+    return Column(name, np.fromiter(map(places.__getitem__, cells), np.int32, len(cells)), values)

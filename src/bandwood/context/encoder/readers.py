@@ -4,19 +4,56 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import TypeAlias, cast
 
 from bandwood.context.encoder.values import LARGEST, Scalar, Value, is_numbers
+from bandwood.tables import is_identifier
 
 Numbers: TypeAlias = Sequence[float]
 
 _DECIMAL = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d:\d\d)", re.ASCII)
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(:[0-5]\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?", re.ASCII)
+_PLACE = "(local|utc|current|visit|visitor|event|request|order)?"
+_HOUR = re.compile(_PLACE + "(hour|hr)(ofday|oftheday|local|utc)?")
+_WEEKDAY = re.compile(_PLACE + "(iso)?(weekday|dayofweek|dayoftheweek|dow|wday)")
+_MOMENT = re.compile(r"(?i:timestamp|time|date|\bts|_ts|_at)$|[a-z]At$")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _NO_HOUR, _NO_WEEKDAY = (math.nan,) * 4, (math.nan,) * 2
 _DAY = 86_400
 _THURSDAY = 3  # 1 January 1970
+
+
+def apparent_kind(name: str, value: Value, is_varied: bool) -> str | None:
+    """The kind that one value suggests; None for words.
+
+    A number in text is a code, such as "10115" or "17.4", unless it has decimals and its field `is_varied`.
+    """
+    named = _kind_by_name(name)
+    if named == "label":
+        return "label"
+    if isinstance(value, list):
+        has_text = any(isinstance(each, str) for each in value)
+        return "label" if has_text else "number"
+    number = as_number(value)
+    if number is None:
+        return "time" if read_time(value) else None
+    is_epoch = 5e8 < number < 5e9 or 5e11 < number < 5e12
+    if named and not isinstance(value, bool) and (named != "time" or is_epoch):
+        return named
+    return "label" if isinstance(value, str) and not (is_varied and "." in value) else "number"
+
+
+@lru_cache(4096)
+def _kind_by_name(name: str) -> str | None:
+    last = name.rpartition(".")[2]
+    letters = re.sub("[^a-z]", "", last.lower())
+    if is_identifier(last):
+        return "label"
+    if _HOUR.fullmatch(letters):
+        return "hour"
+    return "weekday" if _WEEKDAY.fullmatch(letters) else "time" if _MOMENT.search(last) else None
 
 
 def as_number(value: Value | None) -> float | None:
@@ -83,6 +120,7 @@ def read_time(value: Value) -> Numbers | None:
     return hour + _weekday(moment.isoweekday())
 
 
+@lru_cache(2048)
 def _hour(hour: float) -> tuple[float, ...]:
     """With the second harmonic, a linear model can tell lunch and evening from the hours between."""
     angle = hour % 24 * (math.tau / 24)

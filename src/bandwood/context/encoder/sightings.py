@@ -1,14 +1,14 @@
-"""A bounded memory of which labels have been seen before."""
+"""A bounded count of how often fields and labels have been seen while they had no columns."""
 
 from hashlib import blake2b
 from itertools import islice
 
 import numpy as np
 
-from bandwood.arrays import State
+from bandwood.storage.schema.context import SightingsState
 
-MAX_SEEN_ONCE = 2**17
-MAX_RECURRING = 2**18
+MAX_COUNTED = 2**17
+MAX_HASHED = 2**18
 
 
 def fingerprint(field: str, label: str) -> int:
@@ -20,33 +20,32 @@ class Sightings:
     """Holds fingerprints, in dicts for their fixed order."""
 
     def __init__(self) -> None:
-        self._once: dict[int, None] = {}
-        self._recurring: dict[int, None] = {}
+        self._counts: dict[int, int] = {}  # the one seen longest ago comes first
+        self._hashed: dict[int, None] = {}
 
-    def again(self, key: int) -> bool:
-        """Note a sighting, and say whether it is the second."""
-        if key in self._once:
-            del self._once[key]
-            return True
-        if len(self._once) >= MAX_SEEN_ONCE:
-            self._once = dict.fromkeys(islice(self._once, MAX_SEEN_ONCE // 2, None))
-        self._once[key] = None
-        return False
+    def count(self, key: int) -> int:
+        """Note a sighting, and say how many there have been."""
+        if len(self._counts) >= MAX_COUNTED:
+            self._counts = dict(islice(self._counts.items(), MAX_COUNTED // 2, None))
+        count = self._counts[key] = self._counts.pop(key, 0) + 1
+        return count
 
-    def keep(self, key: int) -> None:
-        if len(self._recurring) < MAX_RECURRING:
-            self._recurring[key] = None
+    def mark_hashed(self, key: int) -> None:
+        self._counts.pop(key, None)
+        if len(self._hashed) < MAX_HASHED:
+            self._hashed[key] = None
 
-    def recurs(self, key: int) -> bool:
-        """Once too many labels have recurred to remember, any label is taken to be one of them."""
-        return key in self._recurring or len(self._recurring) >= MAX_RECURRING
+    def is_hashed(self, key: int) -> bool:
+        """Once there are too many such labels to remember, any label is taken to be one of them."""
+        return key in self._hashed or len(self._hashed) >= MAX_HASHED
 
-    def state(self) -> State:
+    def state(self) -> SightingsState:
         return {
-            "once": np.fromiter(self._once, np.uint64, len(self._once)),
-            "recurring": np.fromiter(self._recurring, np.uint64, len(self._recurring)),
+            "counted": np.fromiter(self._counts, np.uint64, len(self._counts)),
+            "counts": np.fromiter(self._counts.values(), np.int64, len(self._counts)),
+            "hashed": np.fromiter(self._hashed, np.uint64, len(self._hashed)),
         }
 
-    def restore(self, state: State) -> None:
-        self._once = dict.fromkeys(state["once"].tolist())
-        self._recurring = dict.fromkeys(state["recurring"].tolist())
+    def restore(self, state: SightingsState) -> None:
+        self._counts = dict(zip(state["counted"].tolist(), state["counts"].tolist(), strict=True))
+        self._hashed = dict.fromkeys(state["hashed"].tolist())

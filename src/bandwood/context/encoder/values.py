@@ -1,10 +1,12 @@
 """Checks a context and reduces it to named, plain values. Nothing here depends on what was learned."""
 
 import math
+import unicodedata
 from collections.abc import Container, Mapping, Set
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from hashlib import blake2b
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 from uuid import UUID
@@ -18,6 +20,8 @@ MAX_DEPTH = 8
 MAX_FIELDS = 4096
 MAX_LIST = 4096
 MAX_TEXT = 100_000
+# A longer name or label is kept as its start and a digest, so that an open decision stays small.
+LONGEST_KEPT = 256
 # The name of a context that is only a list of numbers.
 UNNAMED = ""
 
@@ -41,6 +45,13 @@ def flatten(context: Any, ignored: Container[str] = ()) -> Flat:
     return flat
 
 
+def folded(text: str) -> str:
+    """A name or label without its letter case, and in one Unicode form."""
+    if len(text) <= LONGEST_KEPT and text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFKC", _shortened(text)).casefold()
+
+
 def is_numbers(values: list[Any]) -> bool:
     return set(map(type, values)) <= {float, int}
 
@@ -55,11 +66,13 @@ def _gather(context: Mapping[Any, Any], prefix: str, depth: int, ignored: Contai
     if len(context) + len(flat) > MAX_FIELDS:
         raise refusal(UNNAMED, f"has more than {MAX_FIELDS:,} fields; send fewer")
     for key, value in context.items():
-        name = prefix + (key if type(key) is str and key.isascii() else _text(UNNAMED, str(key)))
+        name = prefix + key if type(key) is str else prefix + str(key)
+        if len(name) > LONGEST_KEPT or not name.isascii():
+            name = _text(UNNAMED, name)
         if name in ignored:
             continue
         kind = type(value)
-        if (kind is str and 0 < len(value) < MAX_TEXT and value.isascii()) or (
+        if (kind is str and 0 < len(value) <= LONGEST_KEPT and value.isascii()) or (
             (kind is float or kind is int) and -1e18 < value < 1e18
         ):
             flat[name] = value
@@ -129,4 +142,10 @@ def _text(name: str, text: str) -> str:
         text.encode()
     except UnicodeEncodeError:
         raise refusal(name, "holds text that is not valid Unicode; decode it properly") from None
-    return text
+    return _shortened(text)
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= LONGEST_KEPT:
+        return text
+    return f"{text[:64]}#{blake2b(text.casefold().encode(), digest_size=8).hexdigest()}"
