@@ -164,10 +164,10 @@ def test_google_analytics_events_say_what_was_shown_and_what_was_done(read):
         ("u", "b", "click", 1_780_000_009),
         ("v", "a", "cart", 1_780_009_000),
     ]
-    shown = events.showings(np.ones(events.rows, bool))
+    shown = events.showings([np.ones(events.rows, bool)])
     assert (shown.items.to_list(), shown.payoffs.tolist()) == (list("abab"), [0, 1, 0, 0])
     assert shown.contexts.to_dict(as_series=False) == {"device.category": ["phone"] * 2 + ["desktop"] * 2}
-    assert events.showings(np.arange(events.rows) >= 2).items.to_list() == ["a", "b"]
+    assert events.showings([np.arange(events.rows) >= 2]).items.to_list() == ["a", "b"]
 
 
 def test_segment_events(read):
@@ -195,14 +195,14 @@ def test_segment_events(read):
 
 def test_a_click_that_lists_its_impressions(read):
     events = read("USER_ID,ITEM_ID,TIMESTAMP,EVENT_TYPE,IMPRESSION\n1,b,1780000000,click,a|b|c\n")
-    shown = events.showings(np.ones(events.rows, bool))
+    shown = events.showings([np.ones(events.rows, bool)])
     assert (shown.items.to_list(), shown.payoffs.tolist()) == (list("abc"), [0, 1, 0])
     assert rows(events, "item", "kind")[-1] == ("b", "click")
 
 
 def test_a_click_at_the_very_time_of_an_impression_answers_it(read):
     events = read("user,item,time,kind\nx,a,5,click\nu,a,5,impression\nu,b,5,impression\nx,b,6,click\n")
-    assert events.showings(np.ones(4, bool)).payoffs.tolist() == [1, 0]
+    assert events.showings([np.ones(4, bool)]).payoffs.tolist() == [1, 0]
 
 
 @pytest.mark.parametrize(("ratings", "liked"), [([3.5, 4, 4.5], "bc"), ([7, 5, 8], "c"), ([0, 1, 0], "b")])

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +16,9 @@ COMMANDS: list[str] = [
     "fit",
     "recommend",
     "inspect",
+    "backtest",
     "evaluate",
+    "users",
     "serve",
     "export",
     "backup",
@@ -24,6 +27,9 @@ COMMANDS: list[str] = [
 
 
 def main() -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, TextIOWrapper):  # redirected output on Windows has few characters
+            stream.reconfigure(errors="backslashreplace")
     try:
         _application()(prog_name="bandwood")
     except BandwoodError as error:
@@ -62,7 +68,7 @@ def _common_options(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """A recommender that learns online from clicks."""
+    """A recommender that learns online from orders, views and clicks."""
 
 
 def _announcing_compilation(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from bandwood.cli import options
-from bandwood.cli.options import column_names
+from bandwood.cli.options import check_report, column_names
 from bandwood.cli.terminal import note, print_table, printable, progress_bar
 from bandwood.errors import BandwoodError
 
@@ -28,7 +28,7 @@ def command(
     model: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A saved model, scored as it is. May be repeated.")
     ] = None,
-    report: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML page with plots.")] = None,
+    report: options.Report = None,
     id_column: options.IdColumn = None,
     category: options.CategoryColumns = None,
     embedding: options.EmbeddingColumn = None,
@@ -53,8 +53,7 @@ def command(
     from bandwood.logs import LogColumns
     from bandwood.policies import DEFAULT_POLICY
 
-    if report is not None:
-        _check_report(report)
+    check_report(report)
     if policy_settings and len(policy or []) > 1:
         raise BandwoodError("--set is for one policy. Give one --policy, or compare settings from Python.")
     names = policy or ([DEFAULT_POLICY] if policy_settings else [])
@@ -88,22 +87,15 @@ def command(
     print_log(opened)
     with progress_bar("Evaluating", opened.rows) as advance:
         result = compare(opened, candidates, seed=seed or 0, progress=advance)
-    if as_json:
-        print(json.dumps(result.to_dict(), allow_nan=False))
-    else:
-        _print_result(result)
-    if report is not None:
+    if report is not None:  # first, since whoever reads the output may stop early
         from bandwood.report.evaluation import evaluation_page
 
         report.write_text(evaluation_page(result), encoding="utf-8")
         note(f"Wrote {report}.")
-
-
-def _check_report(path: Path) -> None:
-    if path.suffix.lower() not in (".html", ".htm"):  # which also keeps it from replacing a log or a model
-        raise BandwoodError(f"The report is a web page. Give a name that ends in .html, not {path}.")
-    if not path.parent.is_dir():
-        raise BandwoodError(f"There is no folder {path.parent} to write the report in. Create it first.")
+    if as_json:
+        print(json.dumps(result.to_dict(), allow_nan=False))
+    else:
+        _print_result(result)
 
 
 def _print_result(result: "Evaluation") -> None:

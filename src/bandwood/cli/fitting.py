@@ -1,18 +1,24 @@
 """The work of `bandwood fit`. Nothing is written until everything has been read and learned."""
 
 import json
+from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from bandwood.catalog import ItemColumns
-from bandwood.cli.summary import print_catalog, print_log
+from bandwood.cli.sources import Files, Sources, open_sources
+from bandwood.cli.summary import print_catalog, print_events, print_log
 from bandwood.cli.terminal import note, printable, progress_bar
 from bandwood.errors import BandwoodError
-from bandwood.logs import Log, LogColumns, fitted_share, open_log, warm_start
+from bandwood.logs import Log, fitted_share, warm_start
 from bandwood.recommender import Recommender
+from bandwood.results import Receipt
 from bandwood.storage.model_file import is_model
 from bandwood.tables import find_column
+from bandwood.tables.columns import listed
 
 _ITEMS_FROM_LOG = "items_from_log"
 
@@ -20,12 +26,12 @@ _ITEMS_FROM_LOG = "items_from_log"
 @dataclass(frozen=True, kw_only=True)
 class Job:
     catalog: Path | None
-    log: Path | None
+    files: Files
     model: Path | None
     output: Path | None
     item_columns: ItemColumns
-    log_columns: LogColumns
-    skip_bad_rows: bool
+    force: bool
+    again: bool
     # Options of `Recommender`; only those that the user gave.
     settings: dict[str, Any]
 
@@ -33,30 +39,42 @@ class Job:
 @dataclass(frozen=True)
 class Fitted:
     recommender: Recommender
-    log: Log | None
-    learned: int
+    sources: Sources
+    learned: int  # rows of the log
+    observed: Receipt
     output: Path
 
 
 def run(job: Job) -> Fitted:
     if job.model is None and job.catalog is not None and is_model(job.catalog):
         job = replace(job, model=job.catalog, catalog=None)
-    if job.catalog is None and job.log is None:
-        raise BandwoodError("There is nothing to fit. Give a catalog, a log with --log, or both.")
+    if not (job.catalog or job.files.log or job.files.events or (job.model and job.settings)):
+        raise BandwoodError("There is nothing to fit. Give a catalog, --events, --log, or several of them.")
     output = _checked_output(job.output or job.model)
-    recommender, log = _continued(job, job.model) if job.model else _started(job)
-    learned = 0
-    if log is not None:
-        with progress_bar("Learning", log.rows) as advance:
+    recommender, sources = _continued(job, job.model) if job.model else _started(job)
+    if recommender.settings.paused and (sources.log or sources.events):
+        raise BandwoodError("The model's learning is paused. Resume it with configure(paused=False) first.")
+    learned, observed = 0, Receipt(0, 0, 0)
+    if log := sources.log:
+        _check_kinds(job.settings.get("kinds", {}), log)
+        if (share := fitted_share(recommender.notes, log)) > 0.1:
+            log.remarks.append(f"About {share:.0%} of these rows were learned before, and now count twice.")
+        with progress_bar("Learning the log", log.rows) as advance:
             learned = warm_start(recommender, log, progress=advance)
+        print_log(log)
+    for table in sources.events:
+        with progress_bar("Learning the events", None):
+            receipt = recommender.observe(table)
+        print_events(table, receipt.duplicates)
+        observed += receipt
     recommender.save(output)
-    return Fitted(recommender, log, learned, output)
+    return Fitted(recommender, sources, learned, observed, output)
 
 
 def report(fitted: Fitted, *, as_json: bool) -> None:
-    recommender, log = fitted.recommender, fitted.log
+    recommender, log, tables = fitted.recommender, fitted.sources.log, fitted.sources.events
     if not as_json:
-        totals = f"{len(recommender.catalog):,} items, {recommender.events_learned:,} events learned"
+        totals = f"{len(recommender.catalog):,} items, {_events_learned(recommender)}"
         print(f"Saved {printable(fitted.output)}: {totals}, policy {recommender.policy.name}.")
         return
     summary = {
@@ -68,11 +86,23 @@ def report(fitted: Fitted, *, as_json: bool) -> None:
         "events_learned": recommender.events_learned,
         "bad_rows": log.bad_rows if log else 0,
         "unknown_rows": log.unknown_rows if log else 0,
+        "observed": fitted.observed.events,
+        "duplicate_events": fitted.observed.duplicates,
+        "unknown_events": fitted.observed.unknown,
+        "left_out": sum((table.left_out for table in tables), Counter()),
         "reward_range": recommender.reward_range,
         "catalog_columns": list(map(asdict, recommender.catalog.roles)),
         "log_columns": list(map(asdict, log.roles if log else [])),
+        "event_columns": [asdict(role) for table in tables for role in table.roles],
     }
     print(json.dumps(summary))
+
+
+def _events_learned(recommender: Recommender) -> str:
+    shown, done = recommender.events_learned, recommender.behaviour.events
+    if shown and done:
+        return f"{shown:,} events learned from lists and {done:,} from behaviour"
+    return f"{shown or done:,} events learned"
 
 
 def _checked_output(output: Path | None) -> Path:
@@ -85,29 +115,62 @@ def _checked_output(output: Path | None) -> Path:
     return output
 
 
-def _started(job: Job) -> tuple[Recommender, Log | None]:
-    log = None
+def _check_kinds(kinds: dict[str, str], log: Log) -> None:
+    fields = next(log.batches(1)).contexts.columns
+    for name in kinds:
+        if name.casefold() not in map(str.casefold, fields):
+            known = f"Its fields are {listed(fields)}" if fields else "It has no context"
+            raise BandwoodError(f"--kind names {name!r}, which is no field of the log's context. {known}.")
+
+
+def _started(job: Job) -> tuple[Recommender, Sources]:
+    reward_range = job.settings.get("reward_range")
     if job.catalog is None:
-        columns = job.item_columns
-        features = [*columns.levels, *filter(None, [columns.title, columns.embedding])]
-        log_columns = replace(
-            job.log_columns, item=job.log_columns.item or columns.id, item_features=features
-        )
-        log = _opened(replace(job, log_columns=log_columns), None, job.settings.get("reward_range"))
-        recommender = Recommender(log.catalog(), columns=replace(columns, id="id"), **job.settings)
+        sources = open_sources(_describing_items(job.files, job.item_columns), None, reward_range)
+        items, *more = _items_of(sources)
+        columns = replace(job.item_columns, id="id") if sources.log else ItemColumns(id="id")
+        items = pl.concat([items, *more], how="diagonal_relaxed")
+        items = items.group_by("id", maintain_order=True).agg(pl.all().first(ignore_nulls=True))
+        recommender = Recommender(items, columns=columns, **job.settings)
         recommender.notes[_ITEMS_FROM_LOG] = True
+        print_catalog(recommender.catalog)
     else:
         recommender = Recommender(job.catalog, columns=job.item_columns, **job.settings)
-    print_catalog(recommender.catalog)
-    if job.log is None:
-        names = [role.column for role in recommender.catalog.roles]
+        print_catalog(recommender.catalog)
+        sources = open_sources(job.files, recommender.catalog, reward_range)
+    if sources.log:
+        _take_settings_from(sources.log, recommender, job.settings)
+    else:
+        roles = [*recommender.catalog.roles, *(role for table in sources.events for role in table.roles)]
+        names = list(dict.fromkeys(role.column for role in roles))
         for name in job.item_columns.ignore:
             find_column(names, (), given=name, role="one to ignore", option="--ignore")
-        return recommender, None
-    log = log or _opened(job, recommender, job.settings.get("reward_range"))
-    _take_settings_from(log, recommender, job.settings)
-    print_log(log)
-    return recommender, log
+    return recommender, sources
+
+
+def _describing_items(files: Files, columns: ItemColumns) -> Files:
+    """With no catalog, the options for its columns name those of the other files."""
+    features = [*columns.levels, *filter(None, [columns.title, columns.embedding])]
+    log, events = files.log_columns, files.event_columns
+    return replace(
+        files,
+        log_columns=replace(log, item=log.item or columns.id, item_features=features),
+        event_columns=replace(
+            events,
+            item=events.item or columns.id,
+            title=columns.title,
+            category=next(iter(columns.levels), None),
+        ),
+    )
+
+
+def _items_of(sources: Sources) -> list[pl.DataFrame]:
+    from_log = [sources.log.catalog()] if sources.log else []
+    known = from_log[0].select("id") if from_log else pl.DataFrame(schema={"id": pl.String})
+    others = [
+        table.items().join(known, on="id", how="anti", maintain_order="left") for table in sources.events
+    ]
+    return from_log + [items for items in others if items.height]
 
 
 def _take_settings_from(log: Log, recommender: Recommender, given: dict[str, Any]) -> None:
@@ -126,7 +189,7 @@ def _take_settings_from(log: Log, recommender: Recommender, given: dict[str, Any
         )
 
 
-def _continued(job: Job, model: Path) -> tuple[Recommender, Log | None]:
+def _continued(job: Job, model: Path) -> tuple[Recommender, Sources]:
     if replace(job.item_columns, ignore=()) != ItemColumns():
         raise BandwoodError(
             "A saved model keeps its catalog's columns. Leave out --id, --category, --embedding and --title."
@@ -134,30 +197,14 @@ def _continued(job: Job, model: Path) -> tuple[Recommender, Log | None]:
     recommender = Recommender.load(model, clock=None, **job.settings)
     if job.catalog is not None:
         before = set(recommender.catalog.leaf)
-        recommender.sync_items(job.catalog)
+        recommender.sync_items(job.catalog, force=job.force)
         recommender.notes.pop(_ITEMS_FROM_LOG, None)
         after = recommender.catalog.leaf.keys()
         note(f"Items added: {len(after - before):,}. Items removed: {len(before - after):,}.")
         print_catalog(recommender.catalog)
-    if job.log is None:
-        return recommender, None
-    if recommender.notes.get(_ITEMS_FROM_LOG):
-        log = _opened(job, None, recommender.reward_range)
-        recommender.add_items(log.catalog())
-    else:
-        log = _opened(job, recommender, recommender.reward_range)
-    if (share := fitted_share(recommender.notes, log)) > 0.1:
-        log.remarks.append(f"About {share:.0%} of these rows were learned before, and now count twice.")
-    print_log(log)
-    return recommender, log
-
-
-def _opened(job: Job, recommender: Recommender | None, reward_range: tuple[float, float] | None) -> Log:
-    with progress_bar("Checking the log", None):
-        return open_log(
-            job.log,
-            columns=job.log_columns,
-            catalog=None if recommender is None else recommender.catalog,
-            reward_range=reward_range,
-            skip_bad_rows=job.skip_bad_rows,
-        )
+    if not recommender.notes.get(_ITEMS_FROM_LOG):
+        return recommender, open_sources(job.files, recommender.catalog, recommender.reward_range)
+    sources = open_sources(job.files, None, recommender.reward_range)
+    for items in _items_of(sources):
+        recommender.add_items(items)
+    return recommender, sources

@@ -1,6 +1,7 @@
 """Options that several commands share. Give each a default of None, or False for a flag."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -9,6 +10,9 @@ from bandwood.errors import BandwoodError
 
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 Seed = Annotated[int | None, Option("--seed", min=0, help="Make the result repeatable.")]
+Report = Annotated[
+    Path | None, Option("--report", metavar="FILE", help="Also write an HTML page with plots.")
+]
 
 IdColumn = Annotated[str | None, Option("--id", metavar="COLUMN", help="The catalog's column of item ids.")]
 CategoryColumns = Annotated[
@@ -23,7 +27,7 @@ IgnoredColumns = Annotated[
     list[str] | None, Option("--ignore", metavar="COLUMN", help="A column to leave out. May be repeated.")
 ]
 
-ItemColumn = Annotated[str | None, Option("--item", metavar="COLUMN", help="The log's column of item ids.")]
+ItemColumn = Annotated[str | None, Option("--item", metavar="COLUMN", help="The item of each row.")]
 RewardColumn = Annotated[
     str | None, Option("--reward", metavar="COLUMN", help="The log's clicks, ratings or revenue.")
 ]
@@ -34,13 +38,19 @@ PositionColumn = Annotated[
     str | None, Option("--position", metavar="COLUMN", help="Each item's place in the list.")
 ]
 TimeColumn = Annotated[str | None, Option("--time", metavar="COLUMN", help="When each row happened.")]
+UserColumn = Annotated[str | None, Option("--user", metavar="COLUMN", help="Who did each event.")]
+EventKindColumn = Annotated[
+    str | None,
+    Option("--event-kind", metavar="COLUMN", help="What each event is: a view, a purchase and so on."),
+]
+OrderColumn = Annotated[
+    str | None, Option("--order", metavar="COLUMN", help="What groups the lines of an order.")
+]
 ContextColumns = Annotated[
     list[str] | None,
     Option("--context", metavar="COLUMN", help="Use only these columns as context. May be repeated."),
 ]
-SkipBadRows = Annotated[
-    bool, Option("--skip-bad-rows", help="Count and skip the log's bad rows instead of stopping.")
-]
+SkipBadRows = Annotated[bool, Option("--skip-bad-rows", help="Count and skip bad rows instead of stopping.")]
 TimeFormat = Annotated[
     str | None, Option("--time-format", metavar="PATTERN", help="How times are written, as in %d/%m/%Y.")
 ]
@@ -62,6 +72,15 @@ def pairs(given: list[str] | None, option: str) -> dict[str, str]:
         if "=" not in pair:
             raise BandwoodError(f"{option} takes NAME=VALUE, not {pair!r}.")
     return dict(pair.split("=", 1) for pair in given or [])
+
+
+def check_report(path: Path | None) -> None:
+    if path is None:
+        return
+    if path.suffix.lower() not in (".html", ".htm"):  # which also keeps it from replacing a log or a model
+        raise BandwoodError(f"The report is a web page. Give a name that ends in .html, not {path}.")
+    if not path.parent.is_dir():
+        raise BandwoodError(f"There is no folder {path.parent} to write the report in. Create it first.")
 
 
 def json_or_text(text: str) -> Any:

@@ -1,4 +1,4 @@
-"""Say on standard error how a catalog and a log were read."""
+"""Say on standard error how a catalog, a log and events were read."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -8,6 +8,7 @@ from bandwood.cli.terminal import note, print_table
 if TYPE_CHECKING:
     from bandwood.catalog import Catalog
     from bandwood.logs import Log
+    from bandwood.observations import EventTable
     from bandwood.tables import ColumnRole
 
 _NAMES_SHOWN = 8
@@ -24,6 +25,17 @@ def print_log(log: "Log") -> None:
     print_roles(f"Log: {log.rows:,} rows", log.roles)
     for remark in log.remarks:
         note(remark)
+    note("")
+
+
+def print_events(table: "EventTable", duplicates: int = 0) -> None:
+    kinds = table.frame["kind"].value_counts().sort("count", descending=True).head(_NAMES_SHOWN)
+    counts = ", ".join(f"{kind} {count:,}" for kind, count in kinds.iter_rows())
+    print_roles(f"Events: {table.rows:,} ({counts})", table.roles)
+    for remark in table.remarks:
+        note(remark)
+    if duplicates:
+        note(f"Repeated events, which count once: {duplicates:,}.")
     note("")
 
 

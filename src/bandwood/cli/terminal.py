@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -15,7 +15,12 @@ def printable(text: object) -> str:
 
 def note(text: str) -> None:
     """Write one line of commentary to standard error."""
-    print(printable(text), file=sys.stderr)
+    _write_commentary(printable(text) + "\n")
+
+
+def _write_commentary(text: str) -> None:
+    with suppress(BrokenPipeError):  # the work goes on after a reader such as `head` has seen enough
+        sys.stderr.write(text)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, stderr: bool = False) -> None:
@@ -28,7 +33,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, stde
         table.add_column(Text(printable(name)), overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(stderr=stderr).print(table)
+    console = Console(stderr=stderr)
+    with console.capture() as captured:
+        console.print(table)
+    (_write_commentary if stderr else sys.stdout.write)(captured.get())
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Which column of an order export or an event log plays which role."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -71,6 +71,7 @@ class EventColumns:
     order: str | None = None
     value: str | None = None
     title: str | None = None
+    category: str | None = None
     time_format: str | None = None
     context: Sequence[str] | None = None
     ignore: Sequence[str] = ()
@@ -85,7 +86,7 @@ def find_roles(sample: pl.DataFrame, given: EventColumns, catalog: "Catalog | No
     }
     taken = {*roles.values(), *(column for column in sample.columns if _is_among(column, given.ignore))}
     free = {
-        name_key(_GROUP_PREFIX.sub("", column.name).replace("#", " no")): column
+        _key(column.name): column
         for column in reversed(sample.get_columns())
         if column.name not in taken and column.null_count() < len(column)
     }
@@ -96,6 +97,12 @@ def find_roles(sample: pl.DataFrame, given: EventColumns, catalog: "Catalog | No
         if found and role not in roles:
             roles[role] = free.pop(next(iter(found))).name
     return _settled(roles, sample)
+
+
+def usual_roles(columns: Iterable[str]) -> set[str]:
+    """The roles that columns of these names would play."""
+    keys = set(map(_key, columns))
+    return {role for role, usual in _KEYS.items() if keys.intersection(usual)}
 
 
 def find_context(sample: pl.DataFrame, given: EventColumns, roles: dict[str, str]) -> list[str]:
@@ -163,6 +170,10 @@ def _fits(role: str, cells: pl.Series) -> bool:
 def _known_share(cells: pl.Series, catalog: "Catalog") -> float:
     ids = as_ids(cells.gather_every(len(cells) // _SAMPLE_IDS + 1)).fill_null("")
     return float((catalog.find_all(ids.to_list()) != NO_NODE).mean())
+
+
+def _key(column: str) -> str:
+    return name_key(_GROUP_PREFIX.sub("", column).replace("#", " no"))
 
 
 def _named(sample: pl.DataFrame, name: str, option: str) -> str:

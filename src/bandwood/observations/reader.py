@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 MAX_EVENTS = 100_000_000
 
 _SAMPLE_ROWS = 100_000
+_LAST_SLOT = 1000
 _ROW = "<row>"
 _REASONS = {
     "user": "the site must send these same ids as user",
@@ -101,7 +102,7 @@ class _Reader:
             descriptions=self._described(),
             roles=self._column_roles("responded" in events.columns),
             remarks=self._remarks(events, undated),
-            left_out=dict(self._left_out),
+            left_out=self._left_out,
             has_times="time" in self._roles,
             is_file=is_file,
         )
@@ -194,7 +195,9 @@ class _Reader:
         if _count(events, IMPRESSION):
             responses = responded(events, has_times="time" in self._roles)
             if responses.any():
-                return events.with_columns(responded=responses)
+                place = pl.col("position") if "position" in events else pl.lit(0)
+                slot = (place - place.min().clip(0, 1)).fill_null(0).clip(0, _LAST_SLOT).cast(pl.Int32)
+                return events.with_columns(responded=responses, position=slot)
         return events.select(FIELDS)
 
     def _column_roles(self, has_showings: bool) -> list[ColumnRole]:
@@ -221,6 +224,8 @@ class _Reader:
             "Guests' orders, each of which counts as a visit of its own": guests,
             "Rows with no time, taken to be from now": undated,
         }
+        if not self._roles.keys() & {"user", "visitor", "order"}:
+            remarks.append("No column names a user or an order, so these events show only what is popular.")
         return remarks + [f"{label}: {count:,}." for label, count in counts.items() if count]
 
 

@@ -28,7 +28,7 @@ class EventSource(Protocol):
 
     def batches(self) -> Iterable[Observations]: ...
 
-    def showings(self, fresh: Flags) -> Showings | None: ...
+    def showings(self, learned: list[Flags]) -> Showings | None: ...
 
 
 class _OneBatch(NamedTuple):
@@ -37,7 +37,7 @@ class _OneBatch(NamedTuple):
     def batches(self) -> Iterable[Observations]:
         return [self.batch] if self.batch.item else []
 
-    def showings(self, fresh: Flags) -> None:
+    def showings(self, learned: list[Flags]) -> None:
         """Events that a site reports as they happen reward its open decisions instead."""
 
 

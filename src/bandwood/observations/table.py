@@ -1,15 +1,23 @@
 """Events from a file or a frame, checked from end to end and held as compact columns."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from bandwood.arrays import Doubles, Flags, Ints
+from bandwood.catalog.tree import NO_NODE
+from bandwood.errors import BandwoodError
 from bandwood.observations.batch import BATCH_EVENTS, FIELDS, Observations
 from bandwood.observations.kinds import IMPRESSION
 from bandwood.tables import ColumnRole
+from bandwood.tables.columns import listed
+
+if TYPE_CHECKING:
+    from bandwood.catalog import Catalog
 
 # The prefix of a column that describes the visitor.
 CONTEXT = "context."
@@ -21,7 +29,7 @@ class Showings(NamedTuple):
     contexts: pl.DataFrame
     items: pl.Series
     payoffs: Doubles
-    positions: Ints | None
+    positions: Ints
 
 
 @dataclass(kw_only=True)
@@ -32,7 +40,7 @@ class EventTable:
     descriptions: pl.DataFrame  # each item's title, category and price, as far as the lines give them
     roles: list[ColumnRole]
     remarks: list[str]
-    left_out: dict[str, int]  # rows, by the reason
+    left_out: Counter[str]  # rows, by the reason
     has_times: bool
     is_file: bool
 
@@ -46,30 +54,59 @@ class EventTable:
         while start < self.rows:
             events = self.frame.slice(start, self._batch_length(start))
             events = events.with_columns(self._made_up_ids(start, digest)) if self.is_file else events
-            yield as_batch(events)
+            yield _as_batch(events)
             start += events.height
 
-    def showings(self, fresh: Flags) -> Showings | None:
-        """The impressions among the `fresh` events, if the table also says how visitors responded."""
-        if "responded" not in self.frame.columns:
+    def showings(self, learned: list[Flags]) -> Showings | None:
+        """The impressions among the events that each batch taught, if the table says how visitors responded."""
+        if "responded" not in self.frame.columns or not self.rows:
             return None
-        shown = self.frame.filter(pl.Series(fresh) & (pl.col("kind") == IMPRESSION))
-        contexts = shown.select(pl.selectors.starts_with(CONTEXT).name.map(lambda name: name[len(CONTEXT) :]))
-        positions = None
-        if "position" in shown.columns:
-            first = 0 if (self.frame["position"] == 0).any() else 1
-            positions = (shown["position"] - first).fill_null(0).clip(0, 1000).cast(pl.Int32).to_numpy()
+        shown = self.frame.filter(pl.Series(np.concatenate(learned)) & (pl.col("kind") == IMPRESSION))
+        if shown.is_empty():
+            return None
+        contexts = {
+            name.removeprefix(CONTEXT): shown[name] for name in shown.columns if name.startswith(CONTEXT)
+        }
         return Showings(
-            contexts if contexts.width else pl.DataFrame(height=shown.height),
+            pl.DataFrame(contexts) if contexts else pl.DataFrame(height=shown.height),
             shown["item"].cast(pl.String),
-            shown["responded"].cast(pl.Float64).to_numpy(),
-            positions,
+            shown["responded"].cast(pl.Float64).to_numpy(writable=True),
+            shown["position"].to_numpy(writable=True),
         )
 
     def items(self) -> pl.DataFrame:
         """A catalog of the items that the events name."""
         ids = self.frame.select(id=pl.col("item").unique().cast(pl.String))
         return ids.join(self.descriptions, on="id", how="left").sort("id")
+
+    def part(self, start: int, stop: int) -> Self:
+        return replace(self, frame=self.frame[start:stop], is_file=False)
+
+    def leaves(self, catalog: "Catalog") -> pl.Series:
+        """Each event's item in the catalog, or NO_NODE."""
+        items = self.frame["item"].unique()
+        leaves = catalog.find_all(items.to_list())
+        return self.frame["item"].to_physical().replace_strict(items.to_physical(), leaves)
+
+    def check_items(self, catalog: "Catalog | None") -> None:
+        """Report the events whose item is not in the catalog. Raises if no other event is left."""
+        if not self.rows:
+            raise BandwoodError(f"No row is an event. {' '.join(self.remarks)}")
+        if catalog is None:
+            return
+        unknown = self.frame["item"].filter(self.leaves(catalog) == NO_NODE)
+        items = unknown.unique(maintain_order=True)
+        examples = listed(items.head(3).to_list())
+        if len(unknown) == self.rows:
+            raise BandwoodError(
+                f"None of the events' items ({examples}) is in the catalog ({listed(list(catalog.leaf)[:3])}). "
+                "Name the columns that match with --item and --id."
+            )
+        if len(unknown):
+            self.remarks.append(
+                f"Events whose item is not in the catalog, left out: {len(unknown):,} "
+                f"(items: {len(items):,}, such as {examples})."
+            )
 
     def _batch_length(self, start: int) -> int:
         orders = self.frame["order"].slice(start + BATCH_EVENTS - 1, BATCH_EVENTS).to_physical()
@@ -94,7 +131,7 @@ class EventTable:
         return pl.coalesce(pl.col("id").cast(pl.String), pl.when(pl.col("order").is_null()).then(made_up))
 
 
-def as_batch(events: pl.DataFrame) -> Observations:
+def _as_batch(events: pl.DataFrame) -> Observations:
     return Observations(*(_as_list(events[name]) for name in FIELDS))
 
 

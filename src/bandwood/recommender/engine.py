@@ -9,10 +9,11 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from bandwood.arrays import Doubles, Ints
+from bandwood.arrays import Doubles, Flags, Ints
 from bandwood.catalog.tree import NO_NODE
 from bandwood.context.encoder import Checked, Flat
 from bandwood.errors import BandwoodError, UnknownDecision, brief
+from bandwood.observations.sources import EventSource
 from bandwood.recommender import events
 from bandwood.recommender.clicks import Click, Credit
 from bandwood.recommender.events import Event
@@ -108,7 +109,23 @@ class Engine(Listener):
         user, self.latest = event.request.user, max(self.latest, event.time)
         self.ledger.begin(event, _pack(context), user and self.model.behaviour.account(user))
 
+    def observe_all(self, source: EventSource, now: float) -> Receipt:
+        """Learn what people did, and how they responded to the showings that the source lists."""
+        receipt, new = Receipt(0, 0, 0), []
+        for batch in source.batches():
+            counts, is_new = self._observe(events.Observed(batch, now))
+            receipt += counts
+            new.append(is_new)
+        if not self.model.settings.paused and (shown := source.showings(new)):
+            leaves = self.model.catalog.find_all(shown.items.to_list())
+            self.learn(self.model.encoder.check(shown.contexts), leaves, shown.payoffs, shown.positions)
+        return receipt
+
     def observe(self, event: events.Observed) -> Receipt:
+        return self._observe(event)[0]
+
+    def _observe(self, event: events.Observed) -> tuple[Receipt, Flags]:
+        """Also says which events were learned."""
         batch, model, self.latest = event.batch, self.model, max(self.latest, event.time)
         leaves = model.catalog.find_all(batch.item)
         fresh = model.behaviour.observe(batch, leaves, learn=not model.settings.paused)
@@ -123,7 +140,7 @@ class Engine(Listener):
             listener.observed(batch, leaves, fresh, event.time)
         known = leaves != NO_NODE
         learned, unknown = np.count_nonzero(fresh & known), len(leaves) - np.count_nonzero(known)
-        return Receipt(int(learned), int(len(leaves) - learned - unknown), int(unknown))
+        return Receipt(int(learned), int(len(leaves) - learned - unknown), int(unknown)), fresh & known
 
     def use_settings(self, settings: Settings) -> None:
         self.model.settings = self.ledger.settings = settings

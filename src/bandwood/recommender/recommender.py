@@ -181,9 +181,7 @@ class Recommender:
         """Learn what people did, from a file, a frame, a list of dicts or one dict."""
         with self._lock:
             now = self._catch_up()
-            found = read_observations(source, now, catalog=self.catalog).batches()
-            receipts = [self.engine.observe(events.Observed(batch, now)) for batch in found]
-            return sum(receipts, Receipt(0, 0, 0))
+            return self.engine.observe_all(read_observations(source, now, catalog=self.catalog), now)
 
     def reward(self, decision_id: str, item: Any, value: float = 1.0) -> str:
         """Record a payoff; the highest for each item counts. Returns "recorded", "duplicate" or "late"."""

@@ -38,9 +38,10 @@ def choices(events: pl.DataFrame, leaves: pl.Series) -> pl.DataFrame:
     )
 
 
-def questions(taken: pl.DataFrame, start: int, most: int, rng: np.random.Generator) -> list[Question]:
-    """In time order, from event `start` on. Past `most` of a kind, they are a random sample."""
-    recent = taken.filter(pl.col("row") >= start).drop_nulls("visitor")
+def questions(taken: pl.DataFrame, share: float, most: int, rng: np.random.Generator) -> list[Question]:
+    """In time order, about the last `share` of the events. Past `most` of a kind, they are a random sample."""
+    began = pl.when(pl.col("basket").is_null()).then("row").otherwise(pl.col("row").min().over("basket"))
+    recent = taken.filter(began >= pl.col("row").quantile(1 - share, "higher")).drop_nulls("visitor")
     orders = (
         recent.drop_nulls("basket")
         .group_by("basket", maintain_order=True)

@@ -1,0 +1,94 @@
+"""`bandwood backtest`"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from bandwood.cli import options
+from bandwood.cli.options import check_report, column_names
+from bandwood.cli.terminal import note, print_table, progress_bar
+
+if TYPE_CHECKING:
+    from bandwood.evaluation import Backtest
+
+
+def command(
+    events: Annotated[Path, Argument(help="An order export or an event log.")],
+    *,
+    catalog: Annotated[Path | None, Option(help="The items. Without it, those in the events.")] = None,
+    report: options.Report = None,
+    k: Annotated[int, Option("-k", "--k", min=1, max=100, help="How many items each list has.")] = 10,
+    share: Annotated[float, Option(help="The share of the events, at their end, to replay.")] = 0.2,
+    requests: Annotated[int, Option(min=1, help="The most requests of each kind to score.")] = 2000,
+    id_column: options.IdColumn = None,
+    category: options.CategoryColumns = None,
+    embedding: options.EmbeddingColumn = None,
+    title: options.TitleColumn = None,
+    item: options.ItemColumn = None,
+    user: options.UserColumn = None,
+    event_kind: options.EventKindColumn = None,
+    order: options.OrderColumn = None,
+    time: options.TimeColumn = None,
+    time_format: options.TimeFormat = None,
+    ignore: options.IgnoredColumns = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    seed: options.Seed = None,
+    as_json: options.Json = False,
+) -> None:
+    """Replay the end of your own events, and compare bandwood's lists with simple baselines."""
+    from bandwood.catalog import ItemColumns
+    from bandwood.cli.summary import print_events
+    from bandwood.evaluation.backtest.run import Replay
+    from bandwood.observations import EventColumns
+
+    check_report(report)
+    ignored = column_names(ignore) or []
+    with progress_bar("Checking the files", None):
+        replay = Replay(
+            events,
+            catalog=catalog,
+            columns=EventColumns(
+                item=item,
+                user=user,
+                kind=event_kind,
+                order=order,
+                time=time,
+                time_format=time_format,
+                ignore=ignored,
+            ),
+            item_columns=ItemColumns(
+                id=id_column,
+                category=column_names(category),
+                embedding=embedding,
+                title=title,
+                ignore=ignored,
+            ),
+            skip_bad_rows=skip_bad_rows,
+            k=k,
+            share=share,
+            requests=requests,
+            seed=seed or 0,
+        )
+    print_events(replay.table)
+    with progress_bar("Replaying", replay.table.rows) as advance:
+        result = replay.run(advance)
+    if report is not None:
+        from bandwood.report.backtest import backtest_page
+
+        report.write_text(backtest_page(result), encoding="utf-8")
+        note(f"Wrote {report}.")
+    if as_json:
+        print(json.dumps(result.to_dict(), allow_nan=False))
+    else:
+        _print_result(result)
+
+
+def _print_result(result: "Backtest") -> None:
+    for task in result.tasks:
+        print(result.headline(task))
+        print(f"{task.requests:,} requests from {task.visitors:,} visitors for {task.question}.")
+        print_table(*result.table(task))
+        print()
+    print(result.method)

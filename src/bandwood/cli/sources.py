@@ -1,0 +1,80 @@
+"""Open the files of `bandwood fit`, each as what it holds: a log of showings, events, or both."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bandwood.cli.terminal import progress_bar
+from bandwood.logs import Log, LogColumns, NoRewards, open_log
+from bandwood.observations import EventColumns, EventTable, read_event_table
+from bandwood.observations.columns import usual_roles
+
+if TYPE_CHECKING:
+    from bandwood.catalog import Catalog
+
+AS_EVENTS = (
+    "The log has no rows of items that were passed over, so it is learned as behaviour: what people did."
+)
+AS_BOTH = "High ratings are also learned as behaviour, which gives each user lists of their own."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Files:
+    log: Path | None
+    events: list[Path]
+    log_columns: LogColumns
+    event_columns: EventColumns
+    skip_bad_rows: bool
+
+
+@dataclass
+class Sources:
+    log: Log | None = None
+    events: list[EventTable] = field(default_factory=list)
+
+
+def open_sources(
+    files: Files, catalog: "Catalog | None", reward_range: tuple[float, float] | None
+) -> Sources:
+    with progress_bar("Checking the files", None):
+        sources = Sources() if files.log is None else _open_log(files, files.log, catalog, reward_range)
+        sources.events += [_read_events(files, path, catalog) for path in files.events]
+    sources.events.sort(key=lambda table: table.frame["time"].last() or 0)
+    return sources
+
+
+def _open_log(
+    files: Files, path: Path, catalog: "Catalog | None", reward_range: tuple[float, float] | None
+) -> Sources:
+    can_read_again = path.is_file()  # unlike a pipe
+    try:
+        log = open_log(
+            path,
+            columns=files.log_columns,
+            catalog=catalog,
+            reward_range=reward_range,
+            skip_bad_rows=files.skip_bad_rows,
+        )
+    except NoRewards:
+        if not can_read_again:
+            raise
+        return Sources(None, [_read_events(files, path, catalog, AS_EVENTS)])
+    if not can_read_again:
+        return Sources(log)
+    (lowest, highest), roles = log.observed_rewards, usual_roles(role.column for role in log.roles)
+    if log.has_ratings:
+        has_users = files.event_columns.user or roles & {"user", "visitor"}
+        return Sources(log, [_read_events(files, path, catalog, AS_BOTH)] if has_users else [])
+    if lowest > 0 and (lowest == highest or ("order" in roles and not files.log_columns.reward)):
+        return Sources(None, [_read_events(files, path, catalog, AS_EVENTS)])
+    return Sources(log)
+
+
+def _read_events(files: Files, path: Path, catalog: "Catalog | None", *remarks: str) -> EventTable:
+    table = read_event_table(
+        path, time.time(), columns=files.event_columns, catalog=catalog, skip_bad_rows=files.skip_bad_rows
+    )
+    table.remarks[:0] = remarks
+    table.check_items(catalog)
+    return table
