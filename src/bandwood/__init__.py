@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from bandwood import policies
     from bandwood.catalog import ItemColumns
     from bandwood.evaluation import evaluate
+    from bandwood.evaluation.backtest.run import backtest
     from bandwood.recommender import Recommender
     from bandwood.results import Decision, Explanation, Recommendations
 
@@ -22,6 +23,7 @@ __all__ = [
     "Recommender",
     "UnknownDecision",
     "UnknownItem",
+    "backtest",
     "evaluate",
     "policies",
 ]
@@ -33,6 +35,7 @@ _HOMES = {
     "ItemColumns": "catalog",
     "Recommendations": "results",
     "Recommender": "recommender",
+    "backtest": "evaluation.backtest.run",
     "evaluate": "evaluation",
 }
 

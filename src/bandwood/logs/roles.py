@@ -110,14 +110,14 @@ def find_main_columns(sample: pl.DataFrame, given: LogColumns, catalog_id: str |
         return None
 
     item, reward = find("item"), find("reward")
-    if item is None:
-        raise BandwoodError(
-            f"The log has no column of items. Name one of {listed(sample.columns)} with --item."
-        )
     if reward is None:
         raise NoRewards(
             f"The log has no column of rewards. Name one of {listed(sample.columns)} with --reward. "
             f"Or is each row a click? {ONLY_CLICKS}"
+        )
+    if item is None:
+        raise BandwoodError(
+            f"The log has no column of items. Name one of {listed(sample.columns)} with --item."
         )
     probability, position = find("probability", _has_values), find("position", _has_digits)
     time = find("time", lambda cells: _has_times(cells, given.time_format))

@@ -58,7 +58,7 @@ class EventTable:
             start += events.height
 
     def showings(self, learned: list[Flags]) -> Showings | None:
-        """The impressions among the events that each batch taught, if the table says how visitors responded."""
+        """The impressions that each batch taught, if the table also says how visitors responded."""
         if "responded" not in self.frame.columns or not self.rows:
             return None
         shown = self.frame.filter(pl.Series(np.concatenate(learned)) & (pl.col("kind") == IMPRESSION))
@@ -99,8 +99,8 @@ class EventTable:
         examples = listed(items.head(3).to_list())
         if len(unknown) == self.rows:
             raise BandwoodError(
-                f"None of the events' items ({examples}) is in the catalog ({listed(list(catalog.leaf)[:3])}). "
-                "Name the columns that match with --item and --id."
+                f"None of the events' items ({examples}) is in the catalog "
+                f"({listed(list(catalog.leaf)[:3])}). Name the columns that match with --item and --id."
             )
         if len(unknown):
             self.remarks.append(

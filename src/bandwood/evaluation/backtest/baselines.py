@@ -1,6 +1,6 @@
 """What a shop could build in a day: best-sellers, buy again and bought together.
 
-Each knows every event up to the request, fills a short list with best-sellers, and is run with several settings.
+Each knows every event up to the request, fills a short list with best-sellers, and has several settings.
 """
 
 from collections import defaultdict

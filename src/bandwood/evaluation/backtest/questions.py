@@ -39,7 +39,7 @@ def choices(events: pl.DataFrame, leaves: pl.Series) -> pl.DataFrame:
 
 
 def questions(taken: pl.DataFrame, share: float, most: int, rng: np.random.Generator) -> list[Question]:
-    """In time order, about the last `share` of the events. Past `most` of a kind, they are a random sample."""
+    """In time order, about the last `share` of the events. Past `most` of a kind, a random sample."""
     began = pl.when(pl.col("basket").is_null()).then("row").otherwise(pl.col("row").min().over("basket"))
     recent = taken.filter(began >= pl.col("row").quantile(1 - share, "higher")).drop_nulls("visitor")
     orders = (

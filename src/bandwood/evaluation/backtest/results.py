@@ -63,9 +63,10 @@ class Backtest:
         """How the figures came about, in words."""
         return (
             f"Every method learned the first {self.history_events:,} events. The other "
-            f"{self.events - self.history_events:,} were replayed in order, and each list of {self.k} items was "
-            "made before its answer was seen. Each baseline has the best of its settings, chosen with hindsight. "
-            "A replay shows how well people's choices are foreseen; only a trial shows how lists change them."
+            f"{self.events - self.history_events:,} were replayed in order, and each list of {self.k} items "
+            "was made before its answer was seen. Each baseline has the best of its settings, chosen with "
+            "hindsight. A replay shows how well people's choices are foreseen; only a trial shows how lists "
+            "change them."
         )
 
     def headline(self, task: Task) -> str:
