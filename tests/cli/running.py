@@ -26,3 +26,9 @@ def bandwood(*arguments):
         except SystemExit as ending:
             return Result(ending.code, output.getvalue(), messages.getvalue())
     raise AssertionError("main always exits")
+
+
+def succeeding(*arguments):
+    result = bandwood(*arguments)
+    assert result.status == 0, result.messages
+    return result

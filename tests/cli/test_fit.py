@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from bandwood import Recommender
-from tests.cli.running import bandwood
+from tests.cli.running import bandwood, succeeding
 from tests.logs.made_up import clicks, with_cell
 
 MODEL = "shop.bandwood"
@@ -21,12 +21,6 @@ def files(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     Path("items.csv").write_text("ID,title,category\na,Pan,Home\nb,Mug,Home\nc,Hoe,Garden\nd,Saw,Garden\n")
     clicks().write_csv("log.csv")
-
-
-def succeeding(*arguments):
-    result = bandwood(*arguments)
-    assert result.status == 0, result.messages
-    return result
 
 
 def recommended(*options):
@@ -114,6 +108,8 @@ def test_recommend_filters_and_leaves_the_model_alone():
         ([*FIT, "--policy", "olcr", "--set", "gamma=1"], "alpha"),
         ([*FIT, "--policy", "olcr", "--set", "alpha=high"], "'high'"),
         ([*FIT, "--kind", "device=number"], "device"),
+        ([*FIT, "--kind", "devise=label"], "'devise', which is no field"),
+        (["fit", "items.csv", "-o", MODEL, "--reward", "click"], "Add --log"),
         (["fit", MODEL, "--log", "bad.csv"], "Row 50 has 'maybe' in column 'click'"),
         (["fit", MODEL, "--log", "log.csv", "--policy", "ucb1"], "cannot change"),
         (["recommend", "items.csv"], "not a saved"),
