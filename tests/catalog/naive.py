@@ -65,7 +65,11 @@ def assert_sound(catalog):
     assert [array.dtype for array in tree] == [np.int8, *[np.int32] * 4, np.float32]
     assert all(array.flags.c_contiguous and array.flags.writeable for array in tree)
     assert {len(array) for array in [*tree, catalog.ids]} == {len(tree.kind)}
-    assert catalog.leaf == {catalog.ids[leaf]: leaf for leaf in np.flatnonzero(tree.kind == ITEM)}
+    dropped = {leaf for leaf in np.flatnonzero(tree.kind == ITEM) if catalog.is_dropped(leaf)}
+    assert catalog.leaf == {
+        catalog.ids[leaf]: leaf for leaf in {*np.flatnonzero(tree.kind == ITEM)} - dropped
+    }
+    assert not tree.size[list(dropped)].any()
     assert not tree.size[tree.kind == UNUSED].any()
     assert np.isfinite(tree.centre).all()
     under = items_under(tree)
@@ -73,7 +77,7 @@ def assert_sound(catalog):
         items = list(under[node])
         assert sorted(catalog.children(node)) == children
         assert len(children) <= 32
-        assert (catalog.count(node), tree.size[node]) == (len(items), tree.size[items].sum())
+        assert (catalog.count(node), tree.size[node]) == (len(under[node] - dropped), tree.size[items].sum())
         if items and children:
             assert np.allclose(tree.centre[node], tree.centre[items].mean(axis=0), atol=1e-4, rtol=1e-4)
     _assert_layers_partition(tree, under)

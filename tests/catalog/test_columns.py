@@ -83,9 +83,10 @@ def test_columns_that_say_nothing_are_ignored_with_a_reason():
     ]
     catalog = Catalog.build(rows, columns=ItemColumns(ignore="Cost"))
     ignored = {role.column for role in catalog.roles if role.role == "ignored" and role.reason}
-    assert ignored == {"url", "isbn", "currency", "cost", "updated", "notes"}
+    assert ignored == {"isbn", "currency", "cost", "updated", "notes"}
     assert (roles(catalog)["title"], roles(catalog)["brandId"]) == ("title", "label")
-    assert not {"url", "cost", "updated"} & catalog.state()["rows"]["columns"].keys()
+    assert roles(catalog)["url"] == "url"
+    assert "cost" not in catalog.item("1")
 
 
 def test_options_name_the_roles_and_later_tables_may_use_either_name():
@@ -143,7 +144,7 @@ def test_a_column_may_have_any_name(name, values):
     ("rows", "message"),
     [
         ([], "no items"),
-        ([{"id": 1, "sku": "a"}], "'id', 'sku'.*--id"),
+        ([{"id": 1, "product_id": "a"}], "'id', 'product_id'.*--id"),
         ([{"colour": "red", "size": 3}], "'colour', 'size' with --id"),
         ([{"id": "a"}, {"id": None, "price": 1}], "Row 2 has no id"),
         (["a", ""], "Row 2 has no id"),

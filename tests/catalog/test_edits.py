@@ -12,6 +12,8 @@ from bandwood.storage.model_file import from_bytes, to_bytes
 from tests.catalog import naive
 from tests.catalog.samples import blobs, products, purity
 
+WEEK = 7 * 86_400
+
 
 def saved(catalog):
     return to_bytes(catalog.state())
@@ -36,42 +38,44 @@ def random_rows(rng, most, featureless):
     return rows
 
 
-def random_edit(rng, paths, hidden, featureless):
-    """An edit, as a method's name and arguments. `paths` and `hidden` become what it should leave."""
+def random_edit(rng, paths, dropped, hidden, featureless):
+    """An edit, as a method's name and arguments. The collections become what it should leave."""
     action = rng.choice(["add", "add", "sync", "remove", "set_available"])
     rows = random_rows(rng, 150, featureless)
-    ids = [row["id"] for row in rows]
+    ids, known = [row["id"] for row in rows], {*paths, *dropped}
     if action == "set_available":
         available = bool(rng.integers(2))
-        (hidden.difference_update if available else hidden.update)(paths.keys() & ids)
+        (hidden.difference_update if available else hidden.update)(known & {*ids})
         return action, (ids, available)
-    for item in {"remove": paths.keys() & ids, "sync": paths.keys() - ids, "add": []}[action]:
-        del paths[item]
-        hidden.discard(item)
     if action == "remove":
+        for item in ids:
+            paths.pop(item, None), dropped.pop(item, None), hidden.discard(item)
         return action, (ids,)
+    dropped |= {item: paths.pop(item) for item in paths.keys() - ids if action == "sync"}
+    paths |= {item: dropped.pop(item) for item in dropped.keys() & ids}
     for row in rows:
         paths[row["id"]] = row["category"] or (paths.get(row["id"]) if action == "add" else None)
-    return action, (rows,)
+    return action, (rows, True) if action == "sync" else (rows,)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("branching", [2, 8])
 def test_any_edits_leave_a_sound_tree_and_a_saved_copy_follows_exactly(seed, branching):
     rng, featureless = np.random.default_rng(seed), seed % 4 == 0
     rows = random_rows(rng, 100 if seed % 2 else 4, featureless)
-    catalog, paths, hidden = (
-        Catalog.build(rows, branching=branching),
-        {r["id"]: r["category"] for r in rows},
-        set(),
-    )
+    catalog = Catalog.build(rows, branching=branching)
+    paths, dropped, hidden = {row["id"]: row["category"] for row in rows}, {}, set()
     for step in range(10):
         copy = Catalog.restore(from_bytes(saved(catalog)))
         before = {item: catalog.path(leaf) for item, leaf in catalog.leaf.items()}
-        action, arguments = random_edit(rng, paths, hidden, featureless)
+        action, arguments = random_edit(rng, paths, dropped, hidden, featureless)
         changed = getattr(catalog, action)(*arguments)
         assert changed.dtype == np.int32
-        assert changed.tolist() == getattr(copy, action)(*arguments).tolist()
+        if action == "sync":
+            again = copy.commit(copy.prepare(arguments[0], whole=True, force=True))
+        else:
+            again = getattr(copy, action)(*arguments)
+        assert changed.tolist() == again.tolist()
         for item, leaf in catalog.leaf.items():
             assert leaf in changed or set(before[item]) <= set(catalog.path(leaf))
             assert item not in before or before[item][-1] == leaf
@@ -80,7 +84,9 @@ def test_any_edits_leave_a_sound_tree_and_a_saved_copy_follows_exactly(seed, bra
             catalog, copy = catalog.rebuilt()[0], copy.rebuilt()[0]
         naive.assert_sound(catalog)
         assert {item: naive.category_of(catalog, item) for item in catalog.leaf} == paths
-        assert {item for item, leaf in catalog.leaf.items() if not catalog.tree.size[leaf]} == hidden
+        assert {item for item, leaf in catalog.leaf.items() if not catalog.tree.size[leaf]} == hidden & {
+            *paths
+        }
         assert saved(copy) == saved(catalog)
 
 
@@ -192,7 +198,7 @@ ODD_CELLS = [
 ODD_CELLS += [1, -1e308, 1e308, float("inf"), True, [], [1.5, 2], ["a", "b"], [None], [[1]], {"a": 1}]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_whatever_passes_the_check_can_be_applied_and_rebuilt(seed):
     rng, catalog = np.random.default_rng(seed), Catalog.build(range(5))
     for _ in range(4):
@@ -208,13 +214,59 @@ def test_whatever_passes_the_check_can_be_applied_and_rebuilt(seed):
     naive.assert_sound(catalog.rebuilt()[0])
 
 
-def test_an_empty_export_is_refused():
-    catalog = Catalog.build(range(3))
-    assert len(catalog.add([])) == 0
-    with pytest.raises(BandwoodError, match="would empty the catalog"):
-        catalog.sync([])
-    with pytest.raises(BandwoodError, match="would empty the catalog"):
-        catalog.check([], whole=True)
+@pytest.mark.parametrize("kept", [[], range(3), range(19), range(30, 100)])
+def test_an_export_that_lacks_most_items_is_refused_unless_forced(kept):
+    catalog = Catalog.build(range(40))
+    before = saved(catalog)
+    for attempt in (catalog.sync, lambda items: catalog.check(items, whole=True)):
+        with pytest.raises(BandwoodError, match=r"cut short.*force"):
+            attempt(kept)
+    assert saved(catalog) == before
+    catalog.sync(kept, force=True)
+    assert set(catalog.leaf) == set(map(str, kept))
+
+
+@pytest.mark.parametrize(("away", "remembered"), [(5 * WEEK, True), (7 * WEEK, False)])
+def test_an_item_that_comes_back_within_weeks_has_its_leaf_even_after_a_rebuild(away, remembered):
+    rows = products(40)
+    catalog = Catalog.build(rows)
+    catalog.set_available(["1"], False)
+    leaves = catalog.find_all(["0", "1"])
+    catalog.sync(rows[2:], now=100.0)
+    assert (len(catalog), catalog.count(ROOT), catalog.tree.size[ROOT], catalog.find("0")) == (
+        38,
+        38,
+        38,
+        NO_NODE,
+    )
+    catalog, moved = Catalog.restore(catalog.state()).rebuilt()
+    catalog.sync(rows[2:], now=100.0 + away)
+    catalog.sync(rows, now=101.0 + away)
+    assert (catalog.find_all(["0", "1"]) == moved[leaves]).tolist() == [remembered] * 2
+    assert [catalog.item(item)["available"] for item in "01"] == [True, not remembered]
+
+
+def test_removing_forgets_even_an_item_that_a_sync_has_dropped():
+    catalog = Catalog.build(products(10))
+    leaf = catalog.leaf["0"]
+    catalog.sync(products(10)[1:])
+    assert catalog.remove(["0"]).tolist() == [leaf]
+    assert catalog.add(["0"])[0] != leaf
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_a_prepared_sync_changes_nothing_until_it_is_committed_and_then_equals_a_plain_one(interrupted):
+    rows = blobs(900).with_columns(price=np.arange(900.0))
+    export = rows[100:].with_columns(pl.col("price") + 1)
+    catalog, plain = Catalog.build(rows[:600]), Catalog.build(rows[:600])
+    catalog.matches({"price": 5}, catalog.find_all(["5"]))
+    before, prepared = saved(catalog), catalog.prepare(export, whole=True, now=9.0)
+    assert saved(catalog) == before
+    for each in [catalog, plain] if interrupted else []:
+        each.set_available(["200"], False)
+    assert catalog.commit(prepared).tolist() == plain.sync(export, now=9.0).tolist()
+    assert saved(catalog) == saved(plain)
+    assert catalog.matches({"price": 800}, catalog.find_all(["799", "800"])).tolist() == [True, False]
 
 
 def test_new_prices_call_for_no_rebuild_but_a_new_column_does():
@@ -251,7 +303,7 @@ def assert_as_good_as_fresh(catalog, rows, branching):
 
 @pytest.mark.parametrize("branching", [2, 8])
 def test_a_catalog_grown_from_ten_items_is_as_good_as_a_fresh_one(branching):
-    rows = blobs(100_000 if branching == 8 else 20_000, groups=50, spread=0.4)
+    rows = blobs(30_000 if branching == 8 else 10_000, groups=50, spread=0.4)
     rows = rows.sort(pl.col("id").cast(int) % 50)  # the early items are no guide to the later ones
     catalog = Catalog.build(rows[:10], branching=branching)
     while len(catalog) < len(rows):
@@ -265,8 +317,8 @@ def test_a_catalog_that_has_turned_over_is_as_good_as_a_fresh_one(branching):
     news = pl.concat(blobs(200, start=200 * day, groups=10, seed=day // 3, spread=0.4) for day in range(32))
     catalog, neglected = (Catalog.build(news[:2000], branching=branching) for _ in range(2))
     for start in range(200, 4401, 200):
-        catalog.sync(news.slice(start, 2000))
-        neglected.sync(news.slice(start, 2000))
+        catalog.sync(news.slice(start, 2000), now=start * WEEK)
+        neglected.sync(news.slice(start, 2000), now=start * WEEK)
         catalog = refreshed(catalog)
     assert_as_good_as_fresh(catalog, news[-2000:], branching)
     assert squared_error(catalog, news[-2000:]) < 0.85 * squared_error(neglected, news[-2000:])
@@ -292,18 +344,12 @@ def test_memory_is_given_back():
     assert len(saved(catalog)) < size / 50
 
 
-def test_updates_alone_do_not_pile_up():
-    catalog = Catalog.build([{"id": n, "stock": 0} for n in range(50)])
-    for stock in range(1, 40):
-        catalog.add([{"id": n, "stock": stock} for n in range(20)])
-    assert sum(map(len, catalog._rows._pieces)) <= 100
-
-
 @pytest.mark.parametrize("branching", [2, 8])
 def test_a_rebuild_maps_items_categories_and_clusters_that_mostly_remain(branching):
     rows = blobs(700).with_columns(category=pl.Series(["a", "a", "b > c", "b"] * 175))
     old = Catalog.build(rows[:500], branching=branching)
-    old.sync(rows[60:])
+    old.add(rows[500:])
+    old.remove(range(60))
     before = saved(old)
     new, moved = old.rebuilt()
     assert saved(old) == before

@@ -1,14 +1,27 @@
 """The items that one request may be given, counted per node of the tree."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bandwood.arrays import Ints
 from bandwood.catalog.tree import ITEM, NO_NODE, ROOT, Tree
-from bandwood.compiled import kernel, lean_kernel
+from bandwood.compiled import inner_kernel, kernel, lean_kernel
+
+Words: TypeAlias = NDArray[np.uint64]
 
 NO_ITEMS = np.zeros(0, np.int32)
+
+
+class Passing(NamedTuple):
+    """The available items that pass a condition, as one bit to an item in the order of the tree.
+
+    A node's items lie side by side there, so the number of those that pass takes two look-ups.
+    """
+
+    words: Words  # (words, 2): 64 bits, and the number of bits set in the words before them
+    spans: Ints  # (nodes, 2): where each node's items start and stop
 
 
 class Allowed(NamedTuple):
@@ -18,23 +31,35 @@ class Allowed(NamedTuple):
     """
 
     top: int  # nothing outside this node is allowed
-    listed: bool  # the default count is 0 if so, and otherwise the node's size
+    listed: bool  # the default count is 0 if so, and otherwise the node's items that pass
     table: Ints  # (a power of two, 2): node and count; at most half full
+    words: Words  # as in Passing; with no rows, every available item passes
+    spans: Ints
 
 
+ALL_PASS = Passing(np.zeros((0, 2), np.uint64), np.zeros((0, 2), np.int32))
 # With no filter the table is empty, so this one serves any tree.
-EVERYTHING = Allowed(ROOT, False, np.full((2, 2), NO_NODE, np.int32))
+EVERYTHING = Allowed(ROOT, False, np.full((2, 2), NO_NODE, np.int32), *ALL_PASS)
 
 
-def allow(tree: Tree, *, top: int = ROOT, among: Ints | None = None, exclude: Ints = NO_ITEMS) -> Allowed:
-    """The available items under `top`, only those `among` if given, less whatever is under `exclude`."""
-    listed = among is not None
-    return Allowed(top, listed, _table(tree, top, listed, NO_ITEMS if among is None else among, exclude))
+def allow(
+    tree: Tree,
+    *,
+    top: int = ROOT,
+    among: Ints | None = None,
+    exclude: Ints = NO_ITEMS,
+    passing: Passing = ALL_PASS,
+) -> Allowed:
+    """The items under `top` that pass, only those `among` if given, less whatever is under `exclude`."""
+    allowed = Allowed(top, False, EVERYTHING.table, *passing)
+    if among is not None:
+        allowed = Allowed(top, True, _listed(tree, allowed, among), *ALL_PASS)
+    return without(tree, allowed, exclude) if len(exclude) else allowed
 
 
 def without(tree: Tree, allowed: Allowed, nodes: Ints) -> Allowed:
     """A copy of `allowed` that also leaves out whatever is under `nodes`."""
-    return allowed._replace(table=_narrowed(tree, allowed, nodes).table)
+    return allowed._replace(table=_narrowed(tree, allowed, nodes))
 
 
 @lean_kernel
@@ -43,6 +68,8 @@ def count(tree: Tree, allowed: Allowed, node: int) -> int:
     place = _place(allowed.table, node)
     if allowed.table[place, 0] == node:
         return int(allowed.table[place, 1])
+    if len(allowed.words):
+        return _rank(allowed.words, allowed.spans[node, 1]) - _rank(allowed.words, allowed.spans[node, 0])
     return 0 if allowed.listed else int(tree.size[node])
 
 
@@ -104,7 +131,7 @@ def with_room(allowed: Allowed, more: int) -> Allowed:
         if node != NO_NODE:
             target = _place(table, node)
             table[target, 0], table[target, 1] = node, allowed.table[place, 1]
-    return Allowed(allowed.top, allowed.listed, table)
+    return Allowed(allowed.top, allowed.listed, table, allowed.words, allowed.spans)
 
 
 @lean_kernel
@@ -133,20 +160,39 @@ def _nodes_above(tree: Tree, nodes: Ints) -> int:
     return min(total, len(tree.kind))
 
 
+@inner_kernel
+def bit_count(word: np.uint64) -> int:
+    """The compiler knows this sequence, and puts one instruction in its place."""
+    word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
+    pairs = np.uint64(0x3333333333333333)
+    word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
+    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))  # type: ignore[return-value]
+
+
+@inner_kernel
+def _rank(words: Words, place: int) -> int:
+    """The number of bits set before this place."""
+    below = (np.uint64(1) << np.uint64(place & 63)) - np.uint64(1)
+    return np.int64(words[place >> 6, 1]) + bit_count(words[place >> 6, 0] & below)  # type: ignore[return-value]
+
+
 @kernel
-def _narrowed(tree: Tree, allowed: Allowed, nodes: Ints) -> Allowed:
+def _narrowed(tree: Tree, allowed: Allowed, nodes: Ints) -> Ints:
     narrowed = with_room(allowed, _nodes_above(tree, nodes))
     for node in nodes:
         lost = count_anywhere(tree, narrowed, node)
         if lost:
             shift(tree, narrowed, narrowed.top if holds(tree, node, narrowed.top) else node, -lost)
-    return narrowed
+    return narrowed.table
 
 
 @kernel
-def _table(tree: Tree, top: int, listed: bool, among: Ints, exclude: Ints) -> Ints:
-    allowed = with_room(Allowed(top, listed, np.empty((0, 2), np.int32)), _nodes_above(tree, among))
+def _listed(tree: Tree, allowed: Allowed, among: Ints) -> Ints:
+    """The table of those items `among` that `allowed` has."""
+    none = Allowed(allowed.top, True, allowed.table, allowed.words[:0], allowed.spans)
+    listed = with_room(none, _nodes_above(tree, among))
     for item in among:
-        if tree.size[item] and count(tree, allowed, item) == 0:
-            shift(tree, allowed, item, 1)
-    return _narrowed(tree, allowed, exclude).table if len(exclude) else allowed.table
+        if count(tree, allowed, item) and not count(tree, listed, item):
+            shift(tree, listed, item, 1)
+    return listed.table

@@ -1,19 +1,18 @@
 """A tree that can be built and edited: category branches on top, learned clusters below."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from functools import cache
+from typing import Self
 
 import numpy as np
-import polars as pl
 
-from bandwood.arrays import Floats, Ints, State, grown
+from bandwood.arrays import Floats, Ints, grown
 from bandwood.catalog import nodes
-from bandwood.catalog.columns import SEPARATOR
 from bandwood.catalog.layers import outline
+from bandwood.catalog.paths import Path, main_path
 from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, ROOT, UNUSED, Tree
-
-Path: TypeAlias = tuple[str, ...]
 
 # A category holds either items or subcategories. Items beside subcategories go in one with this name.
 REST = ""
@@ -33,7 +32,7 @@ class Branches:
         self._forks = {path[:-1] for path in self.categories if path}
 
     @classmethod
-    def build(cls, features: Floats, paths: pl.Series, branching: int) -> tuple[Self, Ints]:
+    def build(cls, features: Floats, paths: Iterable[str | None], branching: int) -> tuple[Self, Ints]:
         """The tree over items with these features and category paths, and the leaf of each."""
         none = np.zeros(0, np.int32)
         draft = cls(Tree(np.zeros(0, np.int8), none, none, none, none, features[:0]), none, 0, branching, {})
@@ -53,7 +52,7 @@ class Branches:
         self.tree.centre[leaves], self.tree.size[leaves], self.held[leaves] = features, 1, 1
         return leaves
 
-    def place(self, leaves: Ints, paths: pl.Series) -> None:
+    def place(self, leaves: Ints, paths: Iterable[str | None]) -> None:
         """Put items in the nearest clusters of their categories, which are made where they are new."""
         for path, rows in _groups(paths).items():
             home = self._home(path, leaves[rows[0]])
@@ -89,21 +88,9 @@ class Branches:
             above = self.tree.parent[above[above != ROOT]]
         return changed
 
-    def state(self) -> State:
-        categories = {"paths": list(map(list, self.categories)), "nodes": list(self.categories.values())}
-        return {
-            "tree": self.tree._asdict(),
-            "held": self.held,
-            "used": self.used,
-            "branching": self.branching,
-            **categories,
-        }
-
-    @classmethod
-    def restore(cls, state: State) -> Self:
-        tree = Tree(**{name: np.array(array, order="C") for name, array in state["tree"].items()})
-        categories = dict(zip(map(tuple, state["paths"]), state["nodes"], strict=True))
-        return cls(tree, np.array(state["held"]), state["used"], state["branching"], categories)
+    def copy(self) -> Self:
+        tree = Tree._make(map(np.copy, self.tree))
+        return type(self)(tree, self.held.copy(), self.used, self.branching, dict(self.categories))
 
     def _reserve(self, more: int) -> None:
         length = self.used + more
@@ -201,9 +188,9 @@ def children(tree: Tree, node: int) -> list[int]:
     return found
 
 
-def _groups(paths: pl.Series) -> dict[Path, list[int]]:
-    """The rows of each category path, in order of first appearance."""
-    rows = defaultdict(list)
-    for row, path in enumerate(paths.to_list()):
-        rows[path].append(row)
-    return {tuple(path.split(SEPARATOR)) if path else (): found for path, found in rows.items()}
+def _groups(paths: Iterable[str | None]) -> dict[Path, list[int]]:
+    """The rows of each main category, in order of first appearance."""
+    rows, path_of = defaultdict(list), cache(main_path)
+    for row, cell in enumerate(paths):
+        rows[path_of(cell)].append(row)
+    return rows

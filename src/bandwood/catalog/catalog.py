@@ -1,57 +1,62 @@
 """The catalog: items by id, with the tree that policies choose from."""
 
+import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from bandwood.arrays import Doubles, Flags, Floats, Ints, State, grown
-from bandwood.catalog.allowed import EVERYTHING, NO_ITEMS, Allowed, allow
-from bandwood.catalog.branches import Branches, children
-from bandwood.catalog.columns import CATEGORY_PATH, ID, SEPARATOR, TITLE, ItemColumns
-from bandwood.catalog.features import Features
+from bandwood.arrays import Doubles, Flags, Ints
+from bandwood.catalog import building, filters, saving
+from bandwood.catalog.allowed import NO_ITEMS, Allowed
+from bandwood.catalog.branches import children
+from bandwood.catalog.columns import ItemColumns
+from bandwood.catalog.contents import Contents
+from bandwood.catalog.edits import Edit, plan
+from bandwood.catalog.exports import EXPORTS
 from bandwood.catalog.filters import Filter
-from bandwood.catalog.items import path_levels, read_items, shuffled_order
+from bandwood.catalog.forks import with_polars
+from bandwood.catalog.items import MAX_COLUMNS, Known, read_items
 from bandwood.catalog.matching import match_clusters
-from bandwood.catalog.names import Names
 from bandwood.catalog.nodes import MOST_CHILDREN
-from bandwood.catalog.rows import Rows
+from bandwood.catalog.paths import as_path, parse_path
+from bandwood.catalog.rows import CATEGORIES, DATE, DROPPED, ID, PRICE, TITLE, VARIANTS
 from bandwood.catalog.tree import NO_NODE, ROOT, Tree
 from bandwood.errors import BandwoodError, UnknownItem, brief
+from bandwood.storage.schema.catalog import StoredCatalog
 from bandwood.tables import ColumnRole, Source
 
 USUAL_COLUMNS = ItemColumns()
-NO_LEAVES = np.zeros(0, np.int32)
+QUICK_EDIT = 200  # items; `prepare` makes a larger edit on a copy, which `commit` only has to swap in
+
+_log = logging.getLogger("bandwood")
 
 
-@dataclass
-class Origin:
-    """How the catalog was read and built, and how far it has been edited since."""
+@dataclass(frozen=True)
+class Prepared:
+    """An edit that has been read and checked, for the catalog as it was then."""
 
-    columns: ItemColumns
-    roles: list[ColumnRole]
-    merged_rows: int
-    seed: int
-    items: int = 0
-    depth: int = 0
-    edits: int = 0  # items added, removed, moved or described further
-    lopsided: bool = False  # some were put much deeper than a fresh tree reaches
+    source: Source
+    whole: bool
+    force: bool
+    now: float
+    version: object
+    edit: Edit
+    done: tuple[Contents, Ints] | None = None
 
 
 class Catalog:
-    """Edits validate before they change anything, and return the leaves that they changed."""
+    """Edits validate before they change anything, and return the leaves that they changed.
 
-    def __init__(self, branches: Branches, rows: Rows, features: Features, origin: Origin) -> None:
-        self._branches, self._rows, self._features, self._origin = branches, rows, features, origin
-        self._names = Names(branches, rows, features)
-        table, leaves = rows.live()
-        ids = table[ID].to_list()
-        self.leaf: dict[str, int] = dict(zip(ids, leaves.tolist(), strict=True))
-        self.ids: NDArray[Any] = np.full(len(self.tree.kind), None, object)
-        self.ids[leaves] = ids
+    A variant's id means its product wherever an id is given. `leaf` has only the products' own.
+    """
+
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
 
     @classmethod
     def build(
@@ -60,99 +65,150 @@ class Catalog:
         """`source` is a table or a list of ids. Learned clusters get about `branching` children."""
         if not 2 <= branching <= MOST_CHILDREN // 2:
             raise BandwoodError(f"branching is {branching}. Give 2 to {MOST_CHILDREN // 2}.")
-        items = read_items(source, columns)
-        if items.rows.is_empty():
-            raise BandwoodError("The catalog has no items. Give at least one.")
-        return cls._grow(items.rows, branching, Origin(items.columns, items.roles, items.merged_rows, seed))
+        return cls(with_polars(_built, source, columns, branching, seed))
+
+    def state(self) -> StoredCatalog:
+        return saving.stored(self._contents.parts)
 
     @classmethod
-    def _grow(cls, table: pl.DataFrame, branching: int, origin: Origin) -> Self:
-        table = table[shuffled_order(table[ID], origin.seed)]
-        features, vectors, found = Features.fit(table, origin.seed)
-        branches, leaves = Branches.build(vectors, _paths(table), branching)
-        del vectors  # the tree has its own copy, and memory is at its peak from here on
-        found = [_titled(role, origin.columns) for role in found]
-        roles = list({role.column: role for role in [*origin.roles, *found]}.values())
-        origin = Origin(
-            origin.columns, roles, origin.merged_rows, origin.seed, len(table), branches.deepest(leaves)
-        )
-        return cls(branches, Rows(table, leaves), features, origin)
+    def restore(cls, state: StoredCatalog) -> Self:
+        return cls(Contents(saving.restored(state)))
 
     def __len__(self) -> int:
         return len(self.leaf)
 
     @property
     def tree(self) -> Tree:
-        return self._branches.tree
+        return self._contents.branches.tree
+
+    @property
+    def leaf(self) -> dict[str, int]:
+        return self._contents.leaf
+
+    @property
+    def ids(self) -> NDArray[Any]:
+        """By node, with None where there is no item."""
+        return self._contents.rows.columns[ID].cells
+
+    @property
+    def prices(self) -> Doubles:
+        """By node, with NaN where there is none."""
+        return self._contents.rows.columns[PRICE].cells
+
+    @property
+    def dates(self) -> Doubles:
+        """When each item was published, in seconds since 1970: by node, with NaN where that is not known."""
+        return self._contents.rows.columns[DATE].cells
 
     @property
     def columns(self) -> ItemColumns:
         """The columns that had a role when the catalog was read."""
-        return self._origin.columns
+        return self._contents.origin.columns
 
     @property
     def roles(self) -> list[ColumnRole]:
-        return self._origin.roles
+        return self._contents.origin.roles
 
     @property
     def merged_rows(self) -> int:
-        return self._origin.merged_rows
+        return self._contents.origin.merged_rows
 
-    def category_node(self, path: str | Sequence[str]) -> int:
-        levels = path_levels(path if isinstance(path, str) else SEPARATOR.join(map(str, path)))
-        if levels not in self._branches.categories:
-            raise BandwoodError(_unknown_category(levels, self._branches.categories))
-        return self._branches.categories[levels]
+    @property
+    def remarks(self) -> list[str]:
+        """Sentences that count the last full export's merged rows, unavailable items and unreadable cells."""
+        return self._contents.origin.remarks
+
+    # Items
 
     def find(self, item: str) -> int:
-        return self.leaf.get(item, NO_NODE)
+        """The leaf of an item, or NO_NODE."""
+        contents = self._contents
+        leaf = contents.leaf.get(item, NO_NODE)
+        return (
+            int(contents.find_all([item])[0])
+            if leaf == NO_NODE and VARIANTS in contents.rows.columns
+            else leaf
+        )
 
     def find_all(self, ids: Iterable[str]) -> Ints:
-        return np.array([self.find(item) for item in ids], np.int32)
+        return self._contents.find_all(list(ids))
 
-    def allowed(self, wanted: Filter, also_excluded: Ints = NO_ITEMS) -> Allowed:
-        excluded = np.r_[self._leaves(wanted.exclude), also_excluded] if wanted.exclude else also_excluded
-        if wanted.where is not None:
-            raise BandwoodError("where is not supported yet.")
-        if wanted.among is None and wanted.category is None and not len(excluded):
-            return EVERYTHING
-        top = ROOT if wanted.category is None else self.category_node(wanted.category)
-        among = None if wanted.among is None else self._leaves(wanted.among)
-        return allow(self.tree, top=top, among=among, exclude=excluded)
+    def is_dropped(self, leaf: int) -> bool:
+        """Whether a sync has left the item out. It keeps its leaf for some weeks, in case it comes back."""
+        return not np.isnan(self._contents.rows.columns[DROPPED].cells[leaf])
 
     def item(self, item: str) -> dict[str, Any]:
-        if item not in self.leaf:
+        """The item's columns, with its id, title, category, price, URL and image under those names."""
+        if (leaf := self.find(item)) == NO_NODE:
             raise UnknownItem(f"Item {brief(item)} is not in the catalog. Check the id, or add it.")
-        return {
-            name.strip("<>"): cell
-            for name, cell in self._rows[self.find_all([item])].row(0, named=True).items()
-        }
+        columns = self._contents.fields.whole(np.array([leaf], np.int32))
+        return columns | {"id": self.ids[leaf], "available": bool(self.tree.size[leaf])}
 
-    def display(self, ids: Sequence[str], fields: Sequence[str]) -> list[dict[str, Any]]:
-        return [{field: self.item(item).get(field) for field in fields} for item in ids]
+    def display(self, ids: Iterable[str], fields: Sequence[str]) -> list[dict[str, Any]]:
+        """These columns of each item. An unknown item has None in each, and an unknown column raises."""
+        leaves = self._contents.find_all(list(ids), also_dropped=True)
+        return self._contents.fields.rows(fields, np.maximum(leaves, ROOT))
 
-    @property
-    def dates(self) -> Doubles:
-        return np.full(len(self.tree.kind), np.nan)
+    def check_fields(self, fields: Sequence[Any]) -> list[str]:
+        """The names for `display`, each once."""
+        if len(fields) > MAX_COLUMNS or not all(isinstance(field, str) for field in fields):
+            raise BandwoodError(f"fields must be a list of up to {MAX_COLUMNS:,} names of columns.")
+        self.display([], fields)
+        return list(dict.fromkeys(fields))
 
-    @property
-    def prices(self) -> Doubles:
-        return np.full(len(self.tree.kind), np.nan)
+    def is_label(self, field: str) -> bool:
+        """Whether the catalog has a column of this name that holds neither numbers nor dates."""
+        with suppress(BandwoodError):
+            return not self._contents.rows.columns[self._contents.fields.column(field)].is_numeric
+        return False
 
     def title(self, item: str) -> str | None:
-        """The item's title, if it has one."""
-        if TITLE not in self._rows.schema or item not in self.leaf:
-            return None
-        title: str | None = self._rows[np.array([self.leaf[item]])][TITLE][0]
-        return title
+        titles = self._contents.rows.columns.get(TITLE)
+        return None if titles is None else titles.cells[max(self.find(item), ROOT)]
+
+    def search(self, text: str, limit: int) -> list[str]:
+        """The item with this id, then those with all these words in their title, id or categories."""
+        words, columns = text.casefold().split(), self._contents.rows.columns
+        exact = self.find(text.strip())
+        found = {} if exact == NO_NODE else {self.ids[exact]: None}
+        for name in filter(columns.__contains__, [TITLE, ID, CATEGORIES] if words else []):
+            cells = columns[name].cells
+            hits = (
+                item
+                for item, leaf in self.leaf.items()
+                if item not in found and _has_words(cells[leaf], words)
+            )
+            found |= dict.fromkeys(islice(hits, max(limit - len(found), 0)))
+        return list(found)[:limit]
+
+    # Filters
+
+    def allowed(self, wanted: Filter, also_excluded: Ints = NO_ITEMS) -> Allowed:
+        """The available items that pass. Unknown ids are ignored; an unknown category or column raises."""
+        return filters.allowed(self._contents, wanted, also_excluded)
+
+    def narrowed(self, allowed: Allowed, where: Any) -> Allowed:
+        """Those of the allowed items that also pass a `where`."""
+        return filters.narrowed(self._contents, allowed, where)
+
+    def matches(self, where: Any, leaves: Ints) -> Flags:
+        """Which of these items pass a `where`, available or not."""
+        return filters.matches(self._contents, where, leaves)
+
+    # The tree
+
+    def category_node(self, path: str | Sequence[str]) -> int:
+        return filters.category_node(
+            self._contents, parse_path(path) if isinstance(path, str) else as_path(path)
+        )
 
     def name(self, node: int) -> str:
         """An item's title or id, a category's last level, or what sets a learned cluster apart."""
-        return self._names.of(int(node))
+        return self._contents.names.of(int(node))
 
     def typical_item(self, node: int) -> int:
         """The leaf of an item near the centre of a cluster that is not empty."""
-        return self._names.typical_item(int(node))
+        return self._contents.names.typical_item(int(node))
 
     def path(self, node: int) -> list[int]:
         """The nodes from the root down to this one."""
@@ -165,172 +221,111 @@ class Catalog:
         return children(self.tree, node)
 
     def count(self, node: int) -> int:
-        """The items under a node, unavailable ones included."""
-        return int(self._branches.held[node])
+        """The items under a node, unavailable ones included and dropped ones not."""
+        return int(self._contents.counts[node])
+
+    # Edits
 
     def check(self, source: Source, *, whole: bool = False, force: bool = False) -> None:
         """Raise what `add` would, or with `whole`, what `sync` would."""
-        self._read(source, whole)
+        self._planned(source, whole, force, 0.0)
 
     def add(self, source: Source, now: float = 0.0) -> Ints:
         """Add new items and update known ones. A blank cell leaves what an item had."""
-        return self._put(self._read(source, whole=False), blanks_clear=False)
+        return self.commit(self._planned(source, False, False, now))
 
     def sync(self, source: Source, force: bool = False, now: float = 0.0) -> Ints:
-        """Hold exactly the items of a full export. A blank cell clears; a column that it lacks is kept."""
-        table = self._read(source, whole=True)
-        removed = self.remove(self.leaf.keys() - set(table[ID].to_list()))
-        return np.concatenate([removed, self._put(table, blanks_clear=True)])
+        """Hold exactly the items of a full export. A blank cell clears; a column that it lacks is kept.
+
+        An export that lacks most of the items needs `force`.
+        """
+        return self.commit(self._planned(source, True, force, now))
+
+    def prepare(
+        self, source: Source, *, whole: bool = False, force: bool = False, now: float = 0.0
+    ) -> Prepared:
+        """Do the slow part of `add`, or with `whole`, of `sync`. Others may read meanwhile, but not edit."""
+        prepared = self._planned(source, whole, force, now)
+        if len(prepared.edit.filled) + len(prepared.edit.absent) <= QUICK_EDIT:
+            return prepared
+        draft = self._contents.copy()
+        changed = draft.apply(prepared.edit, now if whole else None)
+        draft.indexes.make_like(self._contents.indexes)
+        return replace(prepared, done=(draft, changed))
+
+    def commit(self, prepared: Prepared) -> Ints:
+        """Make a prepared edit. This is quick, unless the catalog has changed since."""
+        prepared = self._planned(prepared, prepared.whole, prepared.force, prepared.now)
+        if not prepared.whole:  # a sync's are among the remarks
+            for remark in prepared.edit.read.unreadable:
+                _log.warning("%s", remark)
+        if prepared.done is None:
+            return self._contents.apply(prepared.edit, prepared.now if prepared.whole else None)
+        self._contents, changed = prepared.done
+        return changed
 
     def remove(self, ids: Iterable[str | int]) -> Ints:
-        """Unknown ids are passed over."""
-        leaves = self._leaves(ids)
-        if len(leaves):
-            self._branches.remove(leaves)
-            self._rows.drop(leaves)
-            for item in self.ids[leaves]:
-                del self.leaf[item]
-            self.ids[leaves] = None
-            self._edited(len(leaves))
-        return leaves
+        """Forget items for good. Unknown ids are passed over."""
+        return self._contents.remove(self._leaves(ids))
 
     def set_available(self, ids: Iterable[str | int], available: bool) -> Ints:
-        """Unknown ids are passed over."""
-        return self._branches.set_available(self._leaves(ids), bool(available))
+        """False holds until True is set, and True until an edit says otherwise. Unknown ids are ignored."""
+        return self._contents.set_available(self._leaves(ids), bool(available))
 
     @property
     def stale(self) -> bool:
         """Whether a rebuild is due. It waits for edits in proportion to the items, which spreads its cost."""
-        patience = self._origin.items // (16 if self._origin.lopsided else 2)
-        return len(self) > 0 and self._origin.edits > max(patience, 4)
+        origin = self._contents.origin
+        return origin.edits > max(origin.items // (16 if origin.lopsided else 2), 4) and len(self) > 0
 
     def rebuilt(self) -> tuple[Self, Ints]:
         """The catalog as a fresh build would make it, and each old node's new number, or NO_NODE."""
-        table, leaves = self._rows.live()
-        fresh = self._grow(table, self._branches.branching, self._origin)
+        old = self._contents
+        fresh, leaves = with_polars(_rebuilt, old), old.rows.leaves()
         moved = np.full(len(self.tree.kind), NO_NODE, np.int32)
-        moved[leaves] = [fresh.leaf[item] for item in self.ids[leaves]]
-        fresh._branches.set_available(moved[leaves[self.tree.size[leaves] == 0]], False)
-        for path, node in self._branches.categories.items():
-            moved[node] = fresh._branches.categories.get(path, NO_NODE)
-        match_clusters(self.tree, fresh.tree, moved)
-        return fresh, moved
+        moved[leaves] = fresh.find_all(self.ids[leaves].tolist(), also_dropped=True, by_variant=False)
+        for path, node in old.branches.categories.items():
+            moved[node] = fresh.branches.categories.get(path, NO_NODE)
+        match_clusters(self.tree, fresh.branches.tree, moved)
+        fresh.indexes.make_like(old.indexes)
+        return type(self)(fresh), moved
 
-    def state(self) -> State:
-        parts = {
-            "branches": self._branches.state(),
-            "rows": self._rows.state(),
-            "features": self._features.state(),
-        }
-        return {**parts, "origin": asdict(self._origin)}
-
-    @classmethod
-    def restore(cls, state: State) -> Self:
-        origin = state["origin"] | {
-            "columns": ItemColumns(**state["origin"]["columns"]),
-            "roles": [ColumnRole(**role) for role in state["origin"]["roles"]],
-        }
-        parts = (
-            Branches.restore(state["branches"]),
-            Rows.restore(state["rows"]),
-            Features.restore(state["features"]),
-        )
-        return cls(*parts, Origin(**origin))
-
-    def _read(self, source: Source, whole: bool) -> pl.DataFrame:
-        table = read_items(source, self._origin.columns, self._rows.schema).rows
-        if whole and table.is_empty():
-            raise BandwoodError(
-                "The export has no items, and would empty the catalog. Check it, or use remove_items."
-            )
-        return table
+    def _planned(self, source: Source, whole: bool, force: bool, now: float) -> Prepared:
+        contents = self._contents
+        if isinstance(source, Prepared):
+            if source.version is contents.version:
+                return source
+            source = source.source
+        edit = with_polars(_plan, contents, source, whole, force)
+        return Prepared(source, whole, force, now, contents.version, edit)
 
     def _leaves(self, ids: Iterable[str | int]) -> Ints:
         wanted = [ids] if isinstance(ids, str | int) else ids
-        found = {self.leaf.get(str(item), NO_NODE) for item in wanted} - {NO_NODE}
-        return np.array(sorted(found), np.int32)
-
-    def _put(self, table: pl.DataFrame, *, blanks_clear: bool) -> Ints:
-        if table.is_empty():
-            return NO_LEAVES
-        cleared = table.columns if blanks_clear else []
-        table = self._rows.conformed(table)
-        leaves = np.array([self.leaf.get(item, NO_NODE) for item in table[ID].to_list()], np.int32)
-        known = leaves != NO_NODE
-        updated = self._update(leaves[known], table.filter(known), cleared) if known.any() else NO_LEAVES
-        return updated if known.all() else np.concatenate([updated, self._create(table.filter(~known))])
-
-    def _create(self, table: pl.DataFrame) -> Ints:
-        table = table[shuffled_order(table[ID], self._origin.seed)]
-        leaves = self._branches.create_items(self._features.encode(table))
-        self._place(leaves, _paths(table))
-        self._rows.put(leaves, table)
-        ids = table[ID].to_list()
-        self._edited(len(leaves))
-        self.ids[leaves] = ids
-        self.leaf.update(zip(ids, leaves.tolist(), strict=True))
-        return leaves
-
-    def _update(self, leaves: Ints, given: pl.DataFrame, cleared: list[str]) -> Ints:
-        """Outside the `cleared` columns, a blank cell keeps the old value."""
-        old = self._rows[leaves]
-        new = given.with_columns(cells.fill_null(old[cells.name]) for cells in given.drop(cleared))
-        differs = np.flatnonzero(_in_any_column(cells.ne_missing(old[cells.name]) for cells in new))
-        if not len(differs):
-            return NO_LEAVES
-        differs = differs[np.argsort(leaves[differs])]
-        leaves, old, new = leaves[differs], old[differs], new[differs]
-        vectors, paths = self._features.encode(new), _paths(new)
-        moves = paths.ne_missing(_paths(old)).to_numpy() | _strayed(self.tree, leaves, vectors)
-        self._branches.set_features(leaves, vectors)
-        self._branches.take_out(leaves[moves])
-        self._place(leaves[moves], paths.filter(moves))
-        self._rows.put(leaves, new)
-        # A column that was blank when the tree was built becomes a feature only in a rebuild.
-        filled = _in_any_column(cells.is_not_null() & old[cells.name].is_null() for cells in new)
-        self._edited(int(np.count_nonzero(moves | filled)))
-        return leaves
-
-    def _place(self, leaves: Ints, paths: pl.Series) -> None:
-        self._branches.place(leaves, paths)
-        origin = self._origin
-        origin.lopsided |= self._branches.deepest(leaves) > origin.depth + max(2, origin.depth // 4)
-
-    def _edited(self, items: int) -> None:
-        self._origin.edits += items
-        self._names.known.clear()
-        self.ids = grown(self.ids, len(self.tree.kind), None)  # type: ignore[arg-type]
+        leaves = np.unique(self._contents.find_all(list(map(str, wanted)), also_dropped=True))
+        return leaves[leaves != NO_NODE]
 
 
-def _paths(table: pl.DataFrame) -> pl.Series:
-    return table.get_column(CATEGORY_PATH, default=pl.Series(dtype=pl.String).clear(len(table)))
+def _built(source: Source, columns: ItemColumns, branching: int, seed: int) -> Contents:
+    items = read_items(source, columns)
+    if not len(items.table[ID].cells):
+        raise BandwoodError("The catalog has no items. Give at least one.")
+    return Contents(building.first_build(items, branching, seed))
 
 
-def _in_any_column(columns: Iterable[pl.Series]) -> Flags:
-    return pl.select(pl.any_horizontal(columns)).to_series().to_numpy()
+def _rebuilt(old: Contents) -> Contents:
+    return Contents(building.build(old.rows.at(old.rows.leaves()), old.branches.branching, old.origin))
 
 
-def _titled(role: ColumnRole, columns: ItemColumns) -> ColumnRole:
-    if role.column != TITLE:
-        return role
-    return ColumnRole(
-        columns.title or "title", "title", f"no feature: {role.reason}" if role.reason else "also text"
-    )
+def _plan(contents: Contents, source: Source, whole: bool, force: bool) -> Edit:
+    def products(ids: list[str]) -> list[str]:
+        own = contents.rows.columns[ID].cells[contents.find_all(ids).clip(ROOT)]
+        return [product or item for product, item in zip(own.tolist(), ids, strict=True)]
+
+    known = Known(contents.rows.columns, EXPORTS[contents.origin.export], contents.leaf, products)
+    items = read_items(source, contents.origin.columns, known)
+    leaves = contents.find_all(items.table[ID].cells.tolist(), also_dropped=True, by_variant=False)
+    return plan(contents.parts, items, leaves, whole=whole, force=force)
 
 
-def _strayed(tree: Tree, leaves: Ints, vectors: Floats) -> Flags:
-    """Which items' new features lie well outside the cluster that they are in."""
-    cluster = tree.centre[tree.parent[leaves]]
-    before, after = (((points - cluster) ** 2).sum(axis=1) for points in (tree.centre[leaves], vectors))
-    return np.asarray(after > 2 * before + 0.05)
-
-
-def _unknown_category(levels: tuple[str, ...], known: Iterable[tuple[str, ...]]) -> str:
-    alike = (path for path in known if path and path[-1].casefold() == levels[-1].casefold())
-    guess = next(alike, None)
-    cure = (
-        f"Did you mean {SEPARATOR.join(guess)!r}?"
-        if guess
-        else "Give a path from the top, such as 'Home > Kitchen'."
-    )
-    return f"The catalog has no category {SEPARATOR.join(levels)[:200]!r}. {cure}"
+def _has_words(cell: str | None, words: list[str]) -> bool:
+    return cell is not None and all(map(cell.casefold().__contains__, words))

@@ -4,16 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from bandwood.errors import BandwoodError
-from bandwood.tables import ColumnRole, find_column, is_identifier, name_key
+from bandwood.tables import find_column, is_identifier, name_key
 from bandwood.tables.columns import listed
 
-SEPARATOR = " > "
-
-# What the columns with a role are called once they are read. The others keep their names.
-ID, CATEGORY_PATH, EMBEDDING, TITLE = "<id>", "<category>", "<embedding>", "<title>"
-ROLE_NAMES = {ID, CATEGORY_PATH, EMBEDDING, TITLE}
-
-_IDS = ["id", "sku", "item_id", "product_id", "handle", "article_id"]
+_IDS = ["id", "item_id", "product_id", "handle", "url_handle", "article_id"]
 _LIKELY_IDS = ["item", "product", "slug", "asin", "isbn", "ean", "gtin", "upc"]
 _EMBEDDINGS = ["embedding", "embeddings", "vector"]
 _TITLES = ["title", "name", "product_name", "product_title", "item_name", "item_title", "headline"]
@@ -22,6 +16,7 @@ _PATHS = [
     ["category_path"],
     ["category"],
     ["categories"],
+    ["product_categories"],
     [f"category_{level}" for level in range(9)],
     [f"category_level_{level}" for level in range(9)],
     ["department", "section", "main_category", "product_category", "aisle", "product_type"],
@@ -50,12 +45,6 @@ class ItemColumns:
 
     def ignores(self, column: str) -> bool:
         return name_key(column) in map(name_key, self.ignore)
-
-    def roles(self) -> list[ColumnRole]:
-        several = "of several with commas between, the deepest"
-        roles = [ColumnRole(str(self.id), "id")]
-        roles += [ColumnRole(name, "category", several if lists_paths(name) else "") for name in self.levels]
-        return roles if self.embedding is None else [*roles, ColumnRole(self.embedding, "embedding")]
 
     def found_in(self, header: Sequence[str]) -> "ItemColumns":
         """These roles as the table spells them, with the open ones filled from the usual names."""
@@ -89,11 +78,6 @@ class ItemColumns:
         return replace(found, ignore=self.ignore)
 
 
-def lists_paths(column: str) -> bool:
-    """Whether a cell may name several categories, as in WooCommerce's exports."""
-    return name_key(column) == "categories"
-
-
 def _names(names: str | Sequence[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
@@ -112,7 +96,8 @@ def _first(header: Sequence[str], names: Sequence[str]) -> str | None:
 
 
 def _usual_id(free: Sequence[str], header: Sequence[str]) -> str:
-    found = _usual(free, _IDS, "id")
+    """Beside another id, a SKU is that of a variant."""
+    found = _usual(free, _IDS, "id") or _usual(free, ["sku"], "id")
     if found is None and free and free[0] == header[0] and (len(header) == 1 or is_identifier(free[0])):
         found = free[0]
     found = found or _usual(free, _LIKELY_IDS, "id")

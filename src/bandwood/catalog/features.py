@@ -1,15 +1,15 @@
 """Item features: every useful column as numbers, reduced together to their principal components."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from bandwood.arrays import Doubles, Floats, State
-from bandwood.catalog.columns import CATEGORY_PATH, EMBEDDING, ID, TITLE
+from bandwood.arrays import Doubles, Floats
 from bandwood.catalog.kinds import kind_of, numbers
+from bandwood.catalog.rows import CATEGORIES, EMBEDDING, ID, TITLE
 from bandwood.catalog.tokens import TokenVectors
 from bandwood.tables import ColumnRole
 
@@ -58,7 +58,6 @@ class Embedding:
 
 
 Block = Embedding | Ranks | TokenVectors
-_BLOCKS: dict[str, type[Block]] = {"Embedding": Embedding, "Ranks": Ranks, "TokenVectors": TokenVectors}
 
 
 @dataclass(frozen=True)
@@ -118,20 +117,6 @@ class Features:
             centred[~np.isfinite(centred)] = 0
             yield piece, centred
 
-    def state(self) -> State:
-        blocks = {str(number): _block_state(block) for number, block in enumerate(self.blocks)}
-        return {"blocks": blocks, "mean": self.mean, "axes": self.axes, "shift": self.shift}
-
-    @classmethod
-    def restore(cls, state: State) -> Self:
-        saved = [state["blocks"][str(number)] for number in range(len(state["blocks"]))]
-        blocks = [_BLOCKS[block["type"]](**block["fields"]) for block in saved]
-        return cls(blocks, state["mean"], state["axes"], state["shift"])
-
-
-def _block_state(block: Block) -> State:
-    return {"type": type(block).__name__, "fields": {f.name: getattr(block, f.name) for f in fields(block)}}
-
 
 def _mean(block: Block, column: pl.Series) -> Doubles:
     sample = column.head(SAMPLE) if isinstance(block, TokenVectors) else _filled_sample(column)
@@ -150,7 +135,7 @@ def _blocks(rows: pl.DataFrame, seed: int) -> tuple[list[Block], list[ColumnRole
     """The encodings of the columns that say something, the embedding first."""
     rng = np.random.default_rng(seed % 2**64)
     samples = {name: _filled_sample(rows[name]) for name in sorted(rows.columns) if name != ID}
-    embedding, paths = samples.pop(EMBEDDING, None), samples.pop(CATEGORY_PATH, None)
+    embedding, paths = samples.pop(EMBEDDING, None), samples.pop(CATEGORIES, None)
     roles = {name: kind_of(sample, is_title=name == TITLE) for name, sample in samples.items()}
     kinds = {name: role.role for name, role in roles.items() if role.role != "ignored"}
     width = min(TOKEN_WIDTHS // (1 + sum(kind != "number" for kind in kinds.values())) + 1, DIMENSIONS)

@@ -1,96 +1,133 @@
-"""From a user's table to one row per item, in the few column types that the catalog keeps.
+"""From a user's table to one row per item, in the kinds of column that the catalog keeps."""
 
-Columns with a role get the names in `columns`. Of the others, quantities are Float64 and the rest is text.
-"""
-
-from collections.abc import KeysView, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, KeysView, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
 from hashlib import blake2b
 
 import numpy as np
 import polars as pl
 
 from bandwood.arrays import Longs
-from bandwood.catalog.columns import (
-    CATEGORY_PATH,
+from bandwood.catalog import paths, variants
+from bandwood.catalog.cells import TEXT_CHARACTERS, as_text, read_column, unreadable
+from bandwood.catalog.columns import ItemColumns
+from bandwood.catalog.embeddings import read_embeddings
+from bandwood.catalog.exports import MERCHANT, OTHER, Export, export_of
+from bandwood.catalog.rows import (
+    CATEGORIES,
     EMBEDDING,
     ID,
+    MEMBER,
     ROLE_NAMES,
-    SEPARATOR,
     TITLE,
-    ItemColumns,
-    lists_paths,
+    VARIANTS,
+    Column,
+    Table,
+    texts,
 )
-from bandwood.errors import BandwoodError
-from bandwood.tables import (
-    ColumnRole,
-    Source,
-    as_ids,
-    is_identifier,
-    name_key,
-    read_table,
-    typed,
-    uselessness,
-)
-from bandwood.tables.times import time_parser
-from bandwood.tables.values import read_vectors, without_markers
+from bandwood.errors import BandwoodError, brief
+from bandwood.tables import ColumnRole, Source, as_ids, name_key, read_table, uselessness
 
 MAX_ID_CHARACTERS = 2_000
-MAX_LEVELS = 32
-MAX_EMBEDDING_WIDTH = 4_096
-MAX_FEATURE_COLUMNS = 2_000
-KEPT_CHARACTERS = 1_000  # of a text, once its markup is gone
-
-_MARKUP = (
-    r"(?s)</?(?:p|div|span|br|hr|[ou]l|li|h\d|a|b|i|u|em|strong|img|meta|table|tbody|t[rdh])\b[^<>]*>|&\w+;"
-)
+MAX_COLUMNS = 2_000
 
 
 @dataclass(frozen=True)
 class Items:
-    rows: pl.DataFrame
-    columns: ItemColumns
+    table: Table
+    columns: ItemColumns  # `category` is None where the export's own columns give the categories
+    export: Export
     roles: list[ColumnRole]  # of the columns that are not candidates for features
-    merged_rows: int
+    merged_rows: int = 0
+    unreadable: tuple[str, ...] = ()  # a remark for each column with cells that could not be read
 
 
-def read_items(source: Source, columns: ItemColumns, kept: Mapping[str, pl.DataType] | None = None) -> Items:
-    """Read a new catalog, or with `kept`, the column types of an existing one, a table of changes to it."""
+@dataclass(frozen=True)
+class Known:
+    """The catalog that a table of changes is for."""
+
+    table: Table
+    export: Export
+    ids: Container[str]
+    products: Callable[[list[str]], list[str]]  # puts its product's id in place of a variant's
+
+
+def read_items(source: Source, columns: ItemColumns, known: Known | None = None) -> Items:
+    """Read a new catalog, or a table of changes to a `known` one."""
     table = _table(source, columns)
+    kept = known.table if known else {}
+    export = known.export if known and known.export is not OTHER else export_of(table.columns)
     if table.is_empty():
-        return Items(pl.DataFrame(schema={ID: pl.String}), columns, [], 0)
-    if kept is None:
-        found, kept = columns.found_in(table.columns), {}
-    else:
-        found = columns.found_again(table.columns, kept.keys() - ROLE_NAMES)
-    ids = _ids(table[str(found.id)])
-    merged = _merged(table, ids)
-    roles = found.roles()
-    used = {found.title, *(role.column for role in roles)}
+        return Items({ID: Column("text", texts([]))}, columns, export, [])
+    layout = _Layout.of(table, columns, export, kept)
+    products = variants.merged(
+        table.with_columns(_ids(table, layout, known)), layout.parent, layout.skus, export
+    )
+    roles, used = layout.roles(), layout.consumed()
     others = [name for name in table.columns if name not in used]
-    dropped = {
-        name: "as asked" if found.ignores(name) else _never_useful(merged[name], kept) for name in others
-    }
+    dropped = {name: _why_dropped(products[name], layout.columns, kept) for name in others}
     roles += [ColumnRole(name, "ignored", reason) for name, reason in dropped.items() if reason]
-    features = _features(merged.select(merged[name] for name in others if not dropped[name]), kept)
-    rows = pl.DataFrame([*_role_columns(merged, found, kept), *features])
-    return Items(rows, found, roles, len(table) - len(merged))
+    read, remarks = _other_columns([products[name] for name in others if not dropped[name]], kept)
+    read = _role_columns(products, layout, kept) | read
+    _refuse_float_twins(products[ID], known.ids if known else ())
+    return Items(read, layout.columns, export, roles, len(table) - len(products), remarks)
 
 
-def shuffled_order(ids: pl.Series, seed: int) -> Longs:
+def shuffled_order(ids: Iterable[str], seed: int) -> Longs:
     """An order that depends on the ids and the seed alone, so that no place in a file is favoured."""
     salt = f"{seed} ".encode()
-    digests = b"".join([blake2b(salt + item.encode(), digest_size=8).digest() for item in ids.to_list()])
+    digests = b"".join([blake2b(salt + item.encode(), digest_size=8).digest() for item in ids])
     return np.argsort(np.frombuffer(digests, "<u8"))
 
 
-def as_text(series: pl.Series) -> pl.Series:
-    """The same value gives the same text, whichever format it came in."""
-    if series.dtype.is_nested():
-        return series.cast(pl.List(pl.String)).list.join("|").replace("", None)
-    if series.dtype.is_float():
-        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return (series.dt.to_string() if series.dtype.is_temporal() else series).cast(pl.String)
+@dataclass(frozen=True)
+class _Layout:
+    """Which columns of one table play a role."""
+
+    columns: ItemColumns
+    export: Export
+    categories: list[str]
+    parent: str | None
+    skus: list[str]
+
+    @classmethod
+    def of(cls, table: pl.DataFrame, given: ItemColumns, export: Export, kept: Table) -> "_Layout":
+        """A column that a catalog has `kept` as an ordinary one gets no role in a later table."""
+        keys = {name_key(name): name for name in table.columns if not given.ignores(name)}
+        ordinary = kept.keys() - ROLE_NAMES
+        # A file made for WooCommerce's importer leaves the ids blank.
+        unused = keys["id"] if {"id", "sku"} <= keys.keys() and not table[keys["id"]].count() else None
+        header = [name for name in table.columns if name != unused]
+        found = given.found_again(header, ordinary) if kept else given.found_in(header)
+        own = [keys[key] for key in export.categories if key in keys]
+        is_open = given.category is None or (kept and not given.category and ordinary.isdisjoint(own))
+        if own and is_open and set(found.levels) <= set(own):
+            found = replace(found, category=None)
+        parents = [keys[key] for key in export.parents if key in keys]
+        parent = next((name for name in parents if name not in ordinary and name != found.id), None)
+        skus = [keys[key] for key in export.variant_ids if key in keys and keys[key] != found.id]
+        skus = [str(found.id), *skus] if parent else skus
+        return cls(found, export, own if found.category is None else list(found.levels), parent, skus)
+
+    def consumed(self) -> set[str | None]:
+        """The columns that are kept only in their role. A level of a path is kept apart too, for filters."""
+        columns = self.columns
+        return {
+            columns.id,
+            columns.title,
+            columns.embedding,
+            self.parent,
+            *columns.levels[: len(columns.levels) == 1],
+        }
+
+    def roles(self) -> list[ColumnRole]:
+        roles = [ColumnRole(str(self.columns.id), "id")]
+        roles += [ColumnRole(name, "variant id") for name in self.skus if name != self.columns.id]
+        roles += [ColumnRole(self.parent, "product of a variant")] if self.parent else []
+        for name in self.categories:
+            roles.append(ColumnRole(name, "category", "may list several" if paths.lists_paths(name) else ""))
+        return roles + ([ColumnRole(self.columns.embedding, "embedding")] if self.columns.embedding else [])
 
 
 def _table(source: Source, columns: ItemColumns) -> pl.DataFrame:
@@ -103,148 +140,104 @@ def _table(source: Source, columns: ItemColumns) -> pl.DataFrame:
             raise BandwoodError("An item is neither an id nor a dict. Give a list of ids or a list of dicts.")
         source = [{columns.id or "id": str(item)} for item in source]
     table = read_table(source)
-    return table.rename({name: f"{name} " for name in ROLE_NAMES.intersection(table.columns)})
+    reserved = (ROLE_NAMES | variants.WORKING_NAMES).intersection(table.columns)
+    return table.rename({name: f"{name} " for name in reserved})
 
 
-def _ids(column: pl.Series) -> pl.Series:
-    ids = as_ids(column).alias(ID)
+def _ids(table: pl.DataFrame, layout: _Layout, known: Known | None) -> pl.Series:
+    """The id of each row's product."""
+    column = str(layout.columns.id)
+    ids = as_ids(table[column]).alias(ID)
+    if layout.parent:
+        ids = variants.product_ids(table, ids, layout.parent, layout.export)
     lengths = ids.str.len_chars().fill_null(0)
     if len(bad := ((lengths == 0) | (lengths > MAX_ID_CHARACTERS)).arg_true()):
         fault = f"an id of over {MAX_ID_CHARACTERS:,} characters" if lengths[bad[0]] else "no id"
+        raise BandwoodError(f"Row {bad[0] + 1} has {fault} in column {column!r}. Correct or drop the row.")
+    if known is None or VARIANTS not in known.table:
+        return ids
+    # A table that has its own variants says itself what is a product, except for a parent that it lacks.
+    resolved = pl.Series(ID, known.products(ids.to_list()))
+    if not layout.skus:
+        return resolved
+    return ids.zip_with(ids.is_in(as_ids(table[column]).implode()), resolved) if layout.parent else ids
+
+
+def _refuse_float_twins(ids: pl.Series, known: Container[str]) -> None:
+    """One pair such as 7 and 7.0 may be two items. Several mean that a column of ids became floats."""
+    floats = ids.filter(ids.str.contains(r"^\d+\.0$")).to_list()
+    given = set(ids) if floats else set()
+    twins = [item for item in floats if item not in known and (item[:-2] in given or item[:-2] in known)]
+    if len(twins) > 1:
         raise BandwoodError(
-            f"Row {bad[0] + 1} has {fault} in column {column.name!r}. Correct or drop the row."
+            f"{len(twins):,} ids come in two spellings, such as {twins[0][:-2]!r} and {twins[0]!r}, as when "
+            "whole numbers have been saved as floats. Write the ids without '.0'."
         )
-    return ids
 
 
-def _merged(table: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
-    """One row for each id. Shop exports repeat an id on the rows of its variants, mostly with blank cells."""
-    table = table.with_columns(ids)
-    if ids.n_unique() == len(ids):
-        return table
-    table = table.with_columns(
-        pl.col(pl.String).replace("", None), pl.col(pl.Float32, pl.Float64).fill_nan(None)
-    )
-    return table.group_by(ID, maintain_order=True).agg(pl.all().drop_nulls().first())
+def _why_dropped(column: pl.Series, found: ItemColumns, kept: Table) -> str | None:
+    if found.ignores(column.name):
+        return "as asked"
+    is_new_text = column.name not in kept and column.dtype == pl.String
+    is_nested = is_new_text and uselessness(column.drop_nulls().head(100).unique()) == "nested records"
+    return "nested records" if is_nested else None
 
 
-def _role_columns(
-    table: pl.DataFrame, found: ItemColumns, kept: Mapping[str, pl.DataType]
-) -> list[pl.Series]:
-    columns = [table[ID]]
-    if found.levels:
-        columns.append(_paths([table[level] for level in found.levels], table[ID]))
-    if found.embedding is not None:
-        columns += _embeddings(table[found.embedding], table[ID], kept.get(EMBEDDING))
+def _role_columns(products: pl.DataFrame, layout: _Layout, kept: Table) -> Table:
+    ids, found = products[ID], layout.columns
+    read = {ID: Column("text", texts(ids.to_list()))}
+    if layout.categories:
+        read[CATEGORIES] = _categories(products, layout)
+    if found.embedding and (vectors := read_embeddings(products[found.embedding], ids, kept.get(EMBEDDING))):
+        read[EMBEDDING] = vectors
     if found.title is not None:
-        columns.append(as_text(table[found.title]).str.head(KEPT_CHARACTERS).replace("", None).alias(TITLE))
-    return columns
+        titles = as_text(products[found.title]).str.strip_prefix(MEMBER).str.replace_all(MEMBER, "|")
+        read[TITLE] = Column("text", texts(titles.str.head(TEXT_CHARACTERS).replace("", None).to_list()))
+    if layout.skus:
+        read[VARIANTS] = Column("list", texts(products[VARIANTS].replace("", None).to_list()))
+    return read
 
 
-def _paths(levels: list[pl.Series], ids: pl.Series) -> pl.Series:
-    """Category paths in one spelling, without their gaps."""
-    written = pl.select(
-        pl.concat_str(map(_written_path, levels), separator=">", ignore_nulls=True)
-    ).to_series()
-    spelling = {text: path_levels(text) for text in written.unique(maintain_order=True).to_list()}
-    for text, path in spelling.items():
-        if len(path) > MAX_LEVELS or len(text) > KEPT_CHARACTERS:
-            raise BandwoodError(
-                f"The category of item {ids.filter(written == text)[0]!r} has over {MAX_LEVELS} levels or "
-                f"{KEPT_CHARACTERS:,} characters. Shorten it, or name another column with --category."
-            )
-    joined = {text: SEPARATOR.join(path) or None for text, path in spelling.items()}
-    return written.replace_strict(joined, return_dtype=pl.String).alias(CATEGORY_PATH)
+def _categories(products: pl.DataFrame, layout: _Layout) -> Column:
+    are_levels = layout.columns.category is not None
+    plural = list(map(paths.lists_paths, layout.categories))
+    repeatable = layout.export is MERCHANT and not are_levels
 
+    @cache
+    def cell(*row: str | None) -> str | None:
+        found = [
+            paths.paths_in(text, several=several or repeatable, commas=several)
+            for text, several in zip(row, plural, strict=True)
+        ]
+        return paths.stored(found, are_levels=are_levels)
 
-def _written_path(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested():
-        return column.cast(pl.List(pl.String)).list.join(">")
-    if not lists_paths(column.name):
-        return as_text(column)
-    paths = as_text(column).str.extract_all(r"(\\,|[^,|])+")
-    deepest = paths.list.eval(pl.element().str.count_matches(">")).list.arg_max()
-    return paths.list.get(deepest, null_on_oob=True).str.replace_all("\\,", ",", literal=True)
-
-
-def path_levels(text: str) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, text.replace("›", ">").split(">"))))
-
-
-def _embeddings(column: pl.Series, ids: pl.Series, kept: pl.DataType | None) -> list[pl.Series]:
-    """The column as vectors of one length, or nothing if no item has one."""
-
-    def refuse(rows: pl.Series, fault: str, cure: str = "Correct it, or drop it with --ignore") -> None:
-        if rows.any():
-            item = ids[rows.arg_true()[0]]
-            raise BandwoodError(f"Column {column.name!r} of item {item!r} {fault}. {cure}.")
-
-    column = column if column.dtype.is_nested() else without_markers(as_text(column))
-    vectors = _vectors(column)
-    refuse(vectors.is_null() & column.is_not_null(), "is not a list of numbers such as [0.1, 0.2]")
-    lengths = vectors.list.len() if isinstance(vectors.dtype, pl.List) else vectors.arr.len()
-    widths = lengths.filter(lengths > 0)
-    if widths.is_empty():
-        return [] if kept is None else [pl.Series(EMBEDDING, [None] * len(ids), kept)]
-    width = kept.size if isinstance(kept, pl.Array) else int(widths.mode().sort()[0])
-    refuse(lengths > MAX_EMBEDDING_WIDTH, f"has over {MAX_EMBEDDING_WIDTH:,} numbers", "Shorten it")
-    refuse((lengths > 0) & (lengths != width), f"does not have {width} numbers like the others")
-    if isinstance(vectors.dtype, pl.List) and len(widths) < len(vectors):
-        vectors = pl.select(pl.when(lengths > 0).then(vectors)).to_series()
-    vectors = vectors.cast(pl.Array(pl.Float32, width))
-    finite = pl.Series(np.isfinite(vectors.to_numpy()).all(axis=1))
-    refuse(vectors.is_not_null() & ~finite, "holds a missing or infinite number")
-    return [vectors.alias(EMBEDDING)]
-
-
-def _vectors(column: pl.Series) -> pl.Series:
-    """Lists or arrays of numbers, and null where a cell is none."""
-    if isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_numeric():
-        return column
-    text = column.cast(pl.List(pl.String)).list.join(" ") if column.dtype.is_nested() else column
-    return read_vectors(text.str.replace_all("|", " ", literal=True))
-
-
-def _never_useful(column: pl.Series, kept: Mapping[str, pl.DataType]) -> str | None:
-    """Why a column is not worth keeping. One that is only constant or blank so far may yet come to matter."""
-    if column.name in kept:
-        return None
-    sample = column.drop_nulls().head(100)
-    if column.dtype.is_temporal() or (column.dtype == pl.String and _holds_times(sample)):
-        return "a date or time"
-    reason = uselessness(sample.unique()) if column.dtype == pl.String else None
-    return reason if reason in ("a URL", "nested records") else None
-
-
-def _holds_times(text: pl.Series) -> bool:
+    cells: list[str | None] = []
     try:
-        return time_parser(text) is not None
-    except BandwoodError:  # they are times, be the day or the month first
-        return True
-
-
-def _features(table: pl.DataFrame, kept: Mapping[str, pl.DataType]) -> list[pl.Series]:
-    spelling = {name_key(name): name for name in kept if name not in ROLE_NAMES}
-    columns = []
-    for column in table:
-        known = spelling.pop(name_key(column.name), column.name)
-        name = column.name if column.name in kept or known in table.columns else known
-        columns.append(_feature(column.alias(name), kept.get(name)))
-    if len(kept.keys() | {column.name for column in columns}) > MAX_FEATURE_COLUMNS:
+        cells.extend(map(cell, *(as_text(products[name]).to_list() for name in layout.categories)))
+    except BandwoodError as fault:
         raise BandwoodError(
-            f"The items have over {MAX_FEATURE_COLUMNS:,} columns. Drop some, or make them one embedding."
+            f"Item {brief(products[ID][len(cells)])} {fault}. "
+            "Shorten that, or name another column with --category."
+        ) from None
+    return Column("list", texts(cells))
+
+
+def _other_columns(columns: list[pl.Series], kept: Table) -> tuple[Table, tuple[str, ...]]:
+    """Under the names that the catalog has for them, and a remark for each that has unreadable cells."""
+    spelling = {name_key(name): name for name in kept if name not in ROLE_NAMES}
+    header = {column.name for column in columns}
+    if len((kept.keys() - ROLE_NAMES) | header) > MAX_COLUMNS:
+        raise BandwoodError(
+            f"The items have over {MAX_COLUMNS:,} columns. Drop some, or make them one embedding."
         )
-    return columns
-
-
-def _feature(column: pl.Series, kept: pl.DataType | None) -> pl.Series:
-    if kept == pl.Float64 and column.null_count() == len(column):
-        return pl.Series(column.name, [None] * len(column), pl.Float64)
-    if kept != pl.String and not is_identifier(column.name):
-        values = typed(column)
-        if values.dtype.is_numeric() or (kept == pl.Float64 and values.null_count() == len(values)):
-            return values.cast(pl.Float64)
-    text = as_text(column)
-    if text.str.contains_any(["<", "&"]).any():
-        text = text.str.replace_all(_MARKUP, " ")
-    return text.str.strip_chars().str.head(KEPT_CHARACTERS).replace("", None)
+    read, remarks = {}, []
+    for column in columns:
+        usual = spelling.pop(name_key(column.name), column.name)
+        name = column.name if column.name in kept or usual in header else usual
+        read[name] = read_column(column.alias(name), kept[name].kind if name in kept else "blank")
+        if len(lost := unreadable(column, read[name])):
+            remarks.append(
+                f"Cells in column {column.name!r} that are unreadable as a {read[name].kind}, and count as "
+                f"blank: {len(lost):,}, such as {brief(lost[0])}."
+            )
+    return read, tuple(remarks)

@@ -1,29 +1,30 @@
 """Readable names for the nodes of the tree."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
-from bandwood.arrays import Ints
+from bandwood.arrays import Doubles, Ints
 from bandwood.catalog.branches import REST, Branches, children
-from bandwood.catalog.columns import CATEGORY_PATH, ID, TITLE
 from bandwood.catalog.features import Features, Ranks
-from bandwood.catalog.kinds import numbers
-from bandwood.catalog.rows import Rows
-from bandwood.catalog.tokens import FILLERS, TokenVectors, tokens
+from bandwood.catalog.rows import CATEGORIES, ID, MEMBER, TITLE, Rows
+from bandwood.catalog.tokens import TokenVectors
 from bandwood.catalog.tree import ARBITRARY, CATEGORY, ITEM, NO_NODE, ROOT, UNUSED
 
 SAMPLE = 96
 TRAITS = 3
 LEAST_LIFT = 0.2  # how much more often a trait must hold inside a cluster than in its parent
+_WORD = re.compile(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]{2,}")
+_LABEL = re.compile(rf"[^|,;{MEMBER}]+")
 _LABELS_THAT_NEED_THEIR_COLUMN = {"true", "false", "yes", "no"}
 
 
 @dataclass
 class Names:
     branches: Branches
+    counts: Ints  # items under each node
     rows: Rows
     features: Features
     known: dict[int, str] = field(default_factory=dict)  # of learned clusters, until the next edit
@@ -33,8 +34,8 @@ class Names:
         if kind == UNUSED:
             return "(removed)"
         if kind == ITEM:
-            row = self.rows[np.array([node])]
-            return str((row[TITLE][0] if TITLE in row.columns else None) or row[ID][0])
+            columns = self.rows.columns
+            return str(columns.get(TITLE, columns[ID]).cells[node] or columns[ID].cells[node])
         if kind == CATEGORY:
             level = "all items" if node == ROOT else self.branches.paths[node][-1]
             return "(other)" if level == REST else level
@@ -50,12 +51,12 @@ class Names:
     def _of_cluster(self, node: int) -> str:
         tree = self.branches.tree
         if categories := self._categories_under(node):
-            largest = sorted(categories, key=lambda category: -self.branches.held[category])[:TRAITS]
+            largest = sorted(categories, key=lambda category: -self.counts[category])[:TRAITS]
             rest = f" and {len(categories) - TRAITS:,} more" if len(categories) > TRAITS else ""
             return ", ".join(map(self.of, largest)) + rest
-        if tree.kind[node] == ARBITRARY or not self.branches.held[node]:
+        if tree.kind[node] == ARBITRARY or not self.counts[node]:
             return f"group {children(tree, tree.parent[node]).index(node) + 1}"
-        traits = self._traits(self.rows[self._sample(node)], self.rows[self._sample(tree.parent[node])])
+        traits = self._traits(self._sample(node), self._sample(tree.parent[node]))
         return ", ".join(traits if len(traits) > 1 else [*traits, f"like {self.of(self.typical_item(node))}"])
 
     def _categories_under(self, node: int) -> list[int]:
@@ -71,7 +72,7 @@ class Names:
 
     def _sample(self, node: int) -> Ints:
         """Items from all over a cluster, each part giving its share."""
-        tree, held, found = self.branches.tree, self.branches.held, []
+        tree, held, found = self.branches.tree, self.counts, []
         waiting = [(node, np.linspace(0, held[node], min(SAMPLE, held[node]), endpoint=False).tolist())]
         while waiting:
             node, ranks = waiting.pop()
@@ -85,41 +86,47 @@ class Names:
                 start = stop
         return np.array(found, np.int32)
 
-    def _traits(self, inside: pl.DataFrame, around: pl.DataFrame) -> list[str]:
+    def _traits(self, inside: Ints, around: Ints) -> list[str]:
         """The words and labels, and at most one quantity, that most set the items `inside` apart."""
         lifts: dict[str, float] = {}
         quantities = []
         for block in self.features.blocks:
-            if isinstance(block, Ranks):
-                quantities.append(_quantity_lift(inside[block.column], around[block.column]))
-            elif isinstance(block, TokenVectors) and block.column != CATEGORY_PATH:
-                lifts |= _token_lifts(inside[block.column], around[block.column], block.kind)
+            column = self.rows.columns[block.column]
+            if isinstance(block, Ranks) and column.is_numeric:
+                quantities.append(_quantity_lift(block.column, column.cells[inside], column.cells[around]))
+            elif isinstance(block, TokenVectors) and block.column != CATEGORIES:
+                lifts |= _token_lifts(block, column.cells[inside], column.cells[around])
         lifts.update(sorted(quantities, key=lambda pair: -pair[1])[:1])
         best = sorted(lifts, key=lambda trait: (-lifts[trait], trait))[:TRAITS]
         # Without titles to give as examples, even a faint trait says more than an id does.
-        least = LEAST_LIFT if TITLE in inside.columns else LEAST_LIFT / 2
+        least = LEAST_LIFT if TITLE in self.rows.columns else LEAST_LIFT / 2
         return [trait for trait in best if lifts[trait] >= least]
 
 
-def _quantity_lift(inside: pl.Series, around: pl.Series) -> tuple[str, float]:
+def _quantity_lift(column: str, inside: Doubles, around: Doubles) -> tuple[str, float]:
     """How far the cluster's mean rank among its parent's items is from the middle."""
-    ours, theirs = (np.sort(values[np.isfinite(values)]) for values in map(numbers, (inside, around)))
+    ours, theirs = (np.sort(values[np.isfinite(values)]) for values in (inside, around))
     if not len(ours) or not len(theirs):
         return "", 0.0
     ranks = np.searchsorted(theirs, ours) + np.searchsorted(theirs, ours, side="right")
     lift = float(np.sum(ranks / (2 * len(theirs)) - 0.5)) / len(inside)
-    return f"{'high' if lift > 0 else 'low'} {inside.name}", abs(lift)
+    return f"{'high' if lift > 0 else 'low'} {column}", abs(lift)
 
 
-def _token_lifts(inside: pl.Series, around: pl.Series, kind: str) -> dict[str, float]:
+def _token_lifts(block: TokenVectors, inside: np.ndarray, around: np.ndarray) -> dict[str, float]:
+    """Only tokens that the features know can be what set a cluster apart."""
+    pattern = _WORD if block.kind == "text" else _LABEL
     ours, theirs = (
-        Counter(tokens(cells, kind).list.unique().explode().drop_nulls()) for cells in (inside, around)
+        Counter(
+            token for cell in cells if cell for token in set(map(str.strip, pattern.findall(cell.lower())))
+        )
+        for cells in (inside, around)
     )
     return {
-        token if kind == "text" else _label(inside.name, token): count / len(inside)
+        token if block.kind == "text" else _label(block.column, token): count / len(inside)
         - theirs[token] / len(around)
         for token, count in ours.items()
-        if count > 1 and (kind != "text" or token not in FILLERS)
+        if count > 1 and token in block.known
     }
 
 

@@ -17,6 +17,7 @@ def overview(catalog: Catalog, *, top: int = ROOT, depth: int, width: int | None
         "items": len(catalog),
         "available": int(catalog.tree.size[ROOT]),
         "merged_rows": catalog.merged_rows,
+        "remarks": catalog.remarks,
         "features": catalog.tree.centre.shape[1],
         "columns": [asdict(role) for role in catalog.roles],
         "layers": [

@@ -1,109 +1,198 @@
-"""The items' own data, kept so that a rebuild can learn features from it as a fresh build would."""
+"""The items' own data, as one NumPy array to a column, indexed by leaf. Reading it needs no Polars."""
 
-from typing import Any, Self
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-import polars as pl
+from numpy.typing import NDArray
 
-from bandwood.arrays import Ints, State, grown
-from bandwood.catalog.items import as_text
+from bandwood.arrays import Flags, Ints
+from bandwood.tables import name_key
 
-NO_ROW = -1
+# "raw" is text that is kept as written and is never a feature. "blank" has had no value yet.
+Kind: TypeAlias = Literal["blank", "number", "time", "vector", "text", "flag", "list", "raw"]
+MEMBER = "\x1f"  # between the members of a list
+
+# Columns with a role have these names once they are read. The others keep their own.
+ID, CATEGORIES, EMBEDDING, TITLE, VARIANTS = "<id>", "<category>", "<embedding>", "<title>", "<variants>"
+# An item is available while all three are blank: set_available, its own cells, and when a sync left it out.
+WITHHELD, UNBUYABLE, DROPPED = "<withheld>", "<unbuyable>", "<dropped>"
+# Each of these repeats an item's first value among the columns with the names below.
+PRICE, URL, IMAGE, DATE = "<price>", "<url>", "<image>", "<date>"
+USUAL_NAMES = {
+    PRICE: "price variantprice saleprice regularprice unitprice finalprice productprice itemprice listprice",
+    URL: "url link producturl productlink itemurl articleurl permalink pageurl canonicalurl href externalurl",
+    IMAGE: "image imageurl imagelink imagesrc productimageurl productimage featuredimage mainimage baseimage "
+    "images imageurls img imgurl thumbnail thumbnailurl picture photo variantimage variantimageurl",
+    DATE: "publishedat publishdate publisheddate published pubdate datepublished publicationdate releasedate "
+    "released createdat datecreated created dateadded addedat added date timestamp time",
+}
+ROLE_NAMES = {ID, CATEGORIES, EMBEDDING, TITLE, VARIANTS, WITHHELD, UNBUYABLE, DROPPED, *USUAL_NAMES}
+
+_NEXT_LINK = re.compile(rf"{MEMBER}|\s*[,|]\s*(?=https?://)")
+
+
+class Column(NamedTuple):
+    kind: Kind
+    cells: NDArray[Any]  # floats with NaN for a blank (times are seconds since 1970), or text with None
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.cells.dtype != object
+
+    def at(self, rows: Any) -> "Column":
+        return Column(self.kind, self.cells[rows])
+
+    def blanks(self) -> Flags:
+        if not self.is_numeric:
+            return np.asarray(np.equal(self.cells, None))  # type: ignore[call-overload]
+        return np.asarray(np.isnan(self.cells if self.cells.ndim == 1 else self.cells[:, 0]))
+
+    def emptied(self, length: int) -> "Column":
+        """A column of this kind with only blank cells."""
+        shape = (length, *self.cells.shape[1:])
+        return Column(self.kind, np.full(shape, np.nan if self.is_numeric else None, self.cells.dtype))
+
+    def filled(self, other: "Column") -> "Column":
+        """With the cells of `other` where this one is blank."""
+        cells, blanks = self.cells.copy(), self.blanks()
+        cells[blanks] = other.cells[blanks]
+        return Column(self.kind, cells)
+
+    def differs(self, other: "Column") -> Flags:
+        unequal = self.cells != other.cells
+        if self.is_numeric:
+            unequal = (unequal if unequal.ndim == 1 else unequal.any(axis=1)) & ~(
+                self.blanks() & other.blanks()
+            )
+        return np.asarray(unequal)
+
+    def like(self, other: "Column") -> "Column":
+        """In the kind of `other`, which is this one's or wider: blank becomes anything, and numbers text."""
+        if self.kind == "blank":
+            return other.emptied(len(self.cells))
+        if self.is_numeric and not other.is_numeric:
+            numbers = self.cells.tolist()
+            return Column(
+                other.kind, texts([repr(n).removesuffix(".0") if n == n else None for n in numbers])
+            )
+        return Column(other.kind, self.cells)
+
+
+Table: TypeAlias = dict[str, Column]
+
+
+def texts(cells: list[Any]) -> NDArray[Any]:
+    """Text as an array. Cells that repeat share one object, which saves most of a label's memory."""
+    if 2 * len(set(cells[:200])) < len(cells[:200]):
+        cells = list(map({}.setdefault, cells, cells))  # type: ignore[var-annotated]
+    return np.fromiter(cells, object, len(cells))
+
+
+def blank(kind: Kind, length: int) -> Column:
+    return Column(kind, np.zeros(0, float if kind in ("number", "time") else object)).emptied(length)
+
+
+def sources(role: str, names: Iterable[str]) -> list[str]:
+    """Those of these columns that usually hold an item's price, URL, image or date, the likeliest first."""
+    spelling = {name_key(name): name for name in names if name not in ROLE_NAMES}
+    return [spelling[key] for key in USUAL_NAMES[role].split() if key in spelling]
 
 
 class Rows:
-    """A table that is looked up by leaf, and appended to in time that does not depend on its length."""
+    """A leaf that is no item has only blank cells. The root never is one, so it stands in for any such."""
 
-    _pieces: list[pl.DataFrame]
-    _row: Ints  # per leaf, counted through all the pieces
-    _dead: int  # rows that were replaced or dropped
-
-    def __init__(self, table: pl.DataFrame, leaves: Ints) -> None:
-        self.schema = dict(table.schema)
-        self._replace(table, leaves)
-
-    def __getitem__(self, leaves: Ints) -> pl.DataFrame:
-        rows: Ints = self._row[leaves]
-        if len(self._pieces) == 1:
-            return self._pieces[0][rows]
-        starts = np.cumsum([0, *map(len, self._pieces)])
-        piece = np.searchsorted(starts, rows, side="right") - 1
-        parts = [table[rows[piece == number] - starts[number]] for number, table in enumerate(self._pieces)]
-        found: pl.DataFrame = pl.concat(parts, rechunk=True)
-        return found[np.argsort(np.argsort(piece, kind="stable"))]
-
-    def conformed(self, table: pl.DataFrame) -> pl.DataFrame:
-        """`table` with every column that is kept, in the types kept. Widens those types where it must."""
-        schema = self.schema | {
-            name: kind for name, kind in table.schema.items() if self.schema.get(name) != pl.String
-        }
-        if schema != self.schema:
-            self.schema = schema
-            self._pieces = [_cast(piece, schema) for piece in self._pieces]
-        return _cast(table, schema)
-
-    def put(self, leaves: Ints, table: pl.DataFrame) -> None:
-        """Store conformed rows, in place of any that these leaves had."""
-        start = sum(map(len, self._pieces))
-        self._row = grown(self._row, leaves.max() + 1, NO_ROW)
-        replaced = np.count_nonzero(self._row[leaves] != NO_ROW)
-        self._row[leaves] = np.arange(start, start + len(leaves))
-        # Each piece is at most half as long as the last, so there are few and a row is seldom copied.
-        while self._pieces and len(self._pieces[-1]) < 2 * len(table):
-            table = _compact(pl.concat([self._pieces.pop(), table]))
-        self._pieces.append(table)
-        self._discard(int(replaced))
-
-    def drop(self, leaves: Ints) -> None:
-        self._row[leaves] = NO_ROW
-        self._discard(len(leaves))
-
-    def live(self) -> tuple[pl.DataFrame, Ints]:
-        """All current rows, and their leaves."""
-        leaves = np.flatnonzero(self._row != NO_ROW).astype(np.int32)
-        leaves = leaves[np.argsort(self._row[leaves])]
-        return self[leaves] if self._dead else pl.concat(self._pieces), leaves
-
-    def state(self) -> State:
-        table, leaves = self.live()
-        columns = {c.name: c.to_list() if c.dtype == pl.String else c.to_numpy() for c in table}
-        return {"columns": columns, "leaves": leaves}
+    def __init__(self, table: Mapping[str, Column]) -> None:
+        length = len(table[ID].cells)
+        self.columns: Table = {name: blank("number", length) for name in (WITHHELD, UNBUYABLE, DROPPED)}
+        self.columns |= table
+        # Edits are numbered, so that an index can tell which cells have changed since it was made.
+        self.edits = 0
+        self.leaf_edited = np.zeros(length, np.int64)
+        self.column_edited: dict[str, int] = {}
+        self._find_sources()
 
     @classmethod
-    def restore(cls, state: State) -> Self:
-        return cls(pl.DataFrame([_series(*column) for column in state["columns"].items()]), state["leaves"])
+    def spread(cls, table: Table, leaves: Ints, nodes: int) -> "Rows":
+        """The rows of a table, each at its leaf of a tree with this many nodes."""
+        columns = {name: column.emptied(nodes) for name, column in table.items()}
+        for name, column in columns.items():
+            column.cells[leaves] = table[name].cells
+        return cls(columns)
 
-    def _replace(self, table: pl.DataFrame, leaves: Ints) -> None:
-        self._pieces, self._dead = [_compact(table)], 0
-        self._row = np.full(leaves.max(initial=0) + 1, NO_ROW, np.int32)
-        self._row[leaves] = np.arange(len(leaves))
+    def copy(self) -> "Rows":
+        return Rows({name: Column(kind, cells.copy()) for name, (kind, cells) in self.columns.items()})
 
-    def _discard(self, count: int) -> None:
-        self._dead += count
-        if 2 * self._dead > sum(map(len, self._pieces)):
-            self._replace(*self.live())
+    def at(self, leaves: Ints) -> Table:
+        """The stored cells of these leaves, without the columns that only repeat others."""
+        return {name: column.at(leaves) for name, column in self.columns.items() if name not in USUAL_NAMES}
+
+    def leaves(self) -> Ints:
+        return np.flatnonzero(~self.columns[ID].blanks()).astype(np.int32)
+
+    def reserve(self, length: int) -> None:
+        """Make the columns as long as the tree's arrays."""
+        if more := length - len(self.leaf_edited):
+            self.leaf_edited = np.pad(self.leaf_edited, (0, more))
+            for name, column in self.columns.items():
+                self.columns[name] = Column(column.kind, np.r_[column.cells, column.emptied(more).cells])
+
+    def admit(self, table: Table) -> None:
+        """Add the columns of `table` that are new, and widen those that it has in another kind."""
+        none = Column("blank", np.broadcast_to(np.array(None), len(self.leaf_edited)))
+        names = [n for n in table if n not in self.columns or self.columns[n].kind != table[n].kind]
+        if names:
+            self.columns |= {name: self.columns.get(name, none).like(table[name]) for name in names}
+            self._mark(slice(None), [*names, *USUAL_NAMES])
+            self._find_sources()
+
+    def put(self, leaves: Ints, table: Table) -> None:
+        """Store cells of columns that have been admitted."""
+        self._put(leaves, table)
+        self._put(leaves, {role: self._first_values(role, leaves) for role in USUAL_NAMES})
+
+    def clear(self, leaves: Ints, names: Iterable[str]) -> None:
+        self._put(leaves, {name: self.columns[name].emptied(len(leaves)) for name in names})
+
+    def _put(self, leaves: Ints, table: Table) -> None:
+        names = [n for n, new in table.items() if new.differs(self.columns[n].at(leaves)).any()]
+        for name in names:
+            self.columns[name].cells[leaves] = table[name].cells
+        # An index also lists blank cells, so an item that comes or goes changes every one.
+        self._mark(leaves, self.columns if ID in names else names)
+
+    def _mark(self, leaves: Ints | slice, names: Iterable[str]) -> None:
+        self.edits += 1
+        self.leaf_edited[leaves] = self.edits
+        self.column_edited.update(dict.fromkeys(names, self.edits))
+
+    def _find_sources(self) -> None:
+        kinds = {PRICE: {"number"}, URL: {"raw"}, IMAGE: {"raw", "list"}, DATE: {"time", "number"}}
+        self.sources = {
+            role: sources(role, (name for name, column in self.columns.items() if column.kind in kinds[role]))
+            for role in USUAL_NAMES
+        }
+        everything = np.arange(len(self.leaf_edited), dtype=np.int32)
+        self.columns |= {role: self._first_values(role, everything) for role in USUAL_NAMES}
+
+    def _first_values(self, role: str, leaves: Ints) -> Column:
+        first = blank("number" if role == PRICE else "time" if role == DATE else "raw", len(leaves))
+        for name in self.sources[role]:
+            column = self.columns[name].at(leaves)
+            if role == DATE and column.kind == "number":
+                column = _as_seconds(column)
+            elif role == IMAGE:
+                column = Column("raw", texts([cell and _first_link(cell) for cell in column.cells]))
+            first = first.filled(column)
+        return first
 
 
-def _series(name: str, values: Any) -> pl.Series:
-    """A saved column: a list of text, or an array with NaN for a blank."""
-    if isinstance(values, list):
-        return pl.Series(name, values, pl.String)
-    if values.ndim == 1:
-        return pl.Series(name, values, nan_to_null=True)
-    vectors, blank = pl.Series(name, values), pl.Series(np.isnan(values[:, 0]))
-    return pl.select(pl.when(~blank).then(vectors)).to_series() if blank.any() else vectors
+def _first_link(cell: str) -> str:
+    return _NEXT_LINK.split(cell, maxsplit=1)[0] if "," in cell or "|" in cell or MEMBER in cell else cell
 
 
-def _cast(table: pl.DataFrame, schema: dict[str, pl.DataType]) -> pl.DataFrame:
-    columns = {column.name: column for column in table}
-    for name, kind in schema.items():
-        if name not in columns:
-            columns[name] = pl.Series(name, dtype=kind).clear(len(table))
-        elif columns[name].dtype != kind:
-            columns[name] = as_text(columns[name])
-    return pl.DataFrame([columns[name] for name in schema])
-
-
-def _compact(table: pl.DataFrame) -> pl.DataFrame:
-    """A copy in memory of its own. Selected rows of text otherwise keep the whole column alive."""
-    return table.with_columns(pl.col(pl.String) + "").rechunk()
+def _as_seconds(column: Column) -> Column:
+    """Numbers that are seconds or milliseconds since 1970. Smaller ones are years or flags."""
+    seconds = np.where(column.cells > 1e11, column.cells / 1000, column.cells)
+    return Column("time", np.where((seconds > 1e8) & (seconds < 1e11), seconds, np.nan))

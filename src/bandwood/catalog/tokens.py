@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from bandwood.arrays import Floats
-from bandwood.catalog.columns import SEPARATOR
+from bandwood.catalog.paths import SEPARATOR
 from bandwood.tables.values import without_markers
 
 VOCABULARY = 8192
@@ -60,6 +60,10 @@ class TokenVectors:
         occurs = _occurrences(lists, pl.Enum(vocabulary))
         weighted = occurs.multiply(rarity.T).multiply(1 / np.sqrt(occurs @ rarity**2 + 1e-12)).tocsr()
         return cls(text.name, kind, vocabulary, (rarity * _topics(weighted, width, rng)).astype(np.float32))
+
+    @cached_property
+    def known(self) -> set[str]:
+        return set(self.vocabulary)
 
     @cached_property
     def _numbering(self) -> pl.Enum:

@@ -72,8 +72,8 @@ def command(
 def _print(report: dict[str, Any]) -> None:
     print(f"{report['items']:,} items, {report['available']:,} available, {report['features']} features each")
     print(f"policy {report['policy']}, {report['events_learned']:,} events learned")
-    if report["merged_rows"]:
-        print(f"{report['merged_rows']:,} rows repeated an id and were merged")
+    for remark in report["remarks"]:
+        print(printable(remark))
     print()
     print_table(["column", "role", "note"], [role.values() for role in report["columns"]])
     print()

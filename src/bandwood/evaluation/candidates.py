@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from bandwood.catalog import ItemColumns
-from bandwood.catalog.columns import ID
 from bandwood.catalog.items import read_items
+from bandwood.catalog.rows import ID
 from bandwood.errors import BandwoodError
 from bandwood.policies import Policy
 from bandwood.recommender import Recommender
@@ -38,9 +38,9 @@ def frozen(model: Model, items: Any) -> Candidate:
     else:
         raise BandwoodError(f"model is a {type(model).__name__}; give a Recommender or a saved model's path.")
     if items is not None:
-        ids = read_items(items, recommender.catalog.columns, {}).rows[ID]
+        ids = read_items(items, recommender.catalog.columns).table[ID].cells
         if set(ids) != recommender.catalog.leaf.keys():
-            recommender.sync_items(items)
+            recommender.sync_items(items, force=True)
     return Candidate(name, recommender, learns=False)
 
 

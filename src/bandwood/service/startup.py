@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from bandwood.catalog import Catalog, ItemColumns
-from bandwood.catalog.columns import ID
 from bandwood.catalog.items import read_items
 from bandwood.catalog.layers import outline
+from bandwood.catalog.rows import ID
 from bandwood.errors import BandwoodError
 from bandwood.recommender import Recommender, events
 from bandwood.service import snapshots
@@ -83,7 +83,7 @@ async def apply_changes(start: Start, service: Service) -> None:
 def _sync(path: Path, catalog: Catalog) -> events.ItemsSynced:
     """A file that shares few items with the store is more likely a slip than today's export."""
     table = read_table(path)
-    ids = read_items(table, catalog.columns).rows[ID].to_list()
+    ids = read_items(table, catalog.columns).table[ID].cells
     if (kept := sum(item in catalog.leaf for item in ids)) < len(catalog) / 2:
         raise BandwoodError(
             f"{path} has only {kept:,} of the {len(catalog):,} items in the store. Give a new --store for "

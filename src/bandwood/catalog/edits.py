@@ -1,0 +1,126 @@
+"""Work out what a table of items changes, without changing anything. This is the slow part of an edit."""
+
+from dataclasses import dataclass, replace
+from itertools import repeat
+
+import numpy as np
+import polars as pl
+
+from bandwood.arrays import Flags, Floats, Ints
+from bandwood.catalog.availability import meaning
+from bandwood.catalog.building import Parts, remarks, unbuyable
+from bandwood.catalog.cells import as_series
+from bandwood.catalog.items import Items, shuffled_order
+from bandwood.catalog.rows import (
+    CATEGORIES,
+    DROPPED,
+    ID,
+    MEMBER,
+    ROLE_NAMES,
+    UNBUYABLE,
+    VARIANTS,
+    Column,
+    Rows,
+    Table,
+    blank,
+    texts,
+)
+from bandwood.catalog.tree import NO_NODE, ROOT
+from bandwood.errors import BandwoodError
+
+
+@dataclass(frozen=True)
+class Edit:
+    """The rows that differ: first those of known items in the order of their leaves, then the new items."""
+
+    table: Table
+    known: Ints
+    redescribed: Flags  # for each row, whether its features or its category differ
+    vectors: Floats  # of those rows
+    filled: Flags  # for each row, whether a cell that may be a feature was blank until now
+    absent: Ints  # the items that a full export lacks
+    read: Items  # without its table
+    remarks: list[str]
+
+
+def plan(parts: Parts, items: Items, leaves: Ints, *, whole: bool, force: bool) -> Edit:
+    """`leaves` has NO_NODE for new ids. A `whole` export clears what it leaves blank."""
+    rows = parts.rows
+    absent = _absent(rows, leaves, force) if whole else leaves[:0]
+    places = leaves.clip(ROOT)  # whose cells are all blank
+    given = items.table | {DROPPED: blank("number", len(leaves))}
+    old = {name: _stored(rows, name, places).like(column) for name, column in given.items()}
+    new = {n: column if whole or n == DROPPED else _updated(n, column, old[n]) for n, column in given.items()}
+    old[UNBUYABLE] = rows.columns[UNBUYABLE].at(places)
+    new[UNBUYABLE] = _unbuyable(rows, places, given, new, whole)
+    differs = {name: new[name].differs(old[name]) for name in new}
+    order = _changed_rows(np.logical_or.reduce(list(differs.values())), leaves, new[ID], parts.origin.seed)
+
+    used = [block.column for block in parts.features.blocks]
+    redescribed = np.logical_or.reduce([differs[name] for name in [ID, CATEGORIES, *used] if name in new])
+    described = order[redescribed[order]]
+    frame = pl.DataFrame(
+        [
+            as_series(n, new[n].at(described) if n in new else _stored(rows, n, places[described]))
+            for n in [ID, *used]
+        ]
+    )
+    filled = np.zeros(len(order), bool)
+    for name, column in new.items():
+        if not parts.origin.why_no_feature(name, column):
+            filled |= differs[name][order] & old[name].at(order).blanks()
+    return Edit(
+        table={name: column.at(order) for name, column in new.items()},
+        known=leaves[order][leaves[order] != NO_NODE],
+        redescribed=redescribed[order],
+        vectors=parts.features.encode(frame),
+        filled=filled,
+        absent=absent,
+        read=replace(items, table={}),
+        remarks=remarks(items, new[UNBUYABLE]),
+    )
+
+
+def _absent(rows: Rows, leaves: Ints, force: bool) -> Ints:
+    listed = ~rows.columns[ID].blanks() & rows.columns[DROPPED].blanks()
+    total = np.count_nonzero(listed)
+    listed[leaves.clip(ROOT)] = False
+    absent = np.flatnonzero(listed).astype(np.int32)
+    if 2 * len(absent) > total and not force:
+        fault = f"lacks {len(absent):,} of the catalog's {total:,} items" if len(leaves) else "has no items"
+        raise BandwoodError(
+            f"The export {fault}, and may be cut short. If those items are really gone, sync with force "
+            "(force=True, --force or ?force=true)."
+        )
+    return absent
+
+
+def _stored(rows: Rows, name: str, leaves: Ints) -> Column:
+    return rows.columns[name].at(leaves) if name in rows.columns else blank("blank", len(leaves))
+
+
+def _updated(name: str, given: Column, old: Column) -> Column:
+    """A blank cell keeps the old value, and a product keeps the variants that it had."""
+    if name != VARIANTS:
+        return given.filled(old)
+    both = map(MEMBER.join, map(filter, repeat(None), zip(old.cells, given.cells, strict=True)))
+    return Column("list", texts([MEMBER.join(dict.fromkeys(skus.split(MEMBER))) or None for skus in both]))
+
+
+def _unbuyable(rows: Rows, leaves: Ints, given: Table, new: Table, whole: bool) -> Column:
+    """Only a table that speaks of an item's availability overrules `set_available(..., True)`."""
+    column = rows.columns[UNBUYABLE].at(leaves)
+    telling = [name for name in given if name not in ROLE_NAMES and meaning(name)]
+    if telling:
+        kept = {
+            n: _stored(rows, n, leaves) for n in rows.columns.keys() - ROLE_NAMES - new.keys() if meaning(n)
+        }
+        speaks = ~np.logical_and.reduce([given[name].blanks() for name in telling]) | whole
+        column.cells[speaks] = unbuyable(kept | new).cells[speaks]
+    return column
+
+
+def _changed_rows(differs: Flags, leaves: Ints, ids: Column, seed: int) -> np.ndarray:
+    """In an order that does not depend on the table's."""
+    known, created = np.flatnonzero(differs & (leaves != NO_NODE)), np.flatnonzero(leaves == NO_NODE)
+    return np.r_[known[np.argsort(leaves[known])], created[shuffled_order(ids.cells[created], seed)]]
