@@ -89,7 +89,7 @@ def test_recommend_filters_and_leaves_the_model_alone():
     assert sorted(recommended("--exclude", "a,c")["items"]) == ["b", "d"]
     assert recommended("--category", "Garden", "--among", "a", "--among", "c")["items"] == ["c"]
     assert recommended("--context", "device=phone") == recommended("--context", '{"Device": "phone"}')
-    assert "Did you mean 'phone'" in succeeding("recommend", MODEL, "--context", "device=Phone").messages
+    assert "Did you mean 'phone'" in succeeding("recommend", MODEL, "--context", "device=phnoe").messages
     assert "Did you mean 'device'" in succeeding("recommend", MODEL, "--context", "devise=phone").messages
     assert Path(MODEL).read_bytes() == before
 
@@ -141,10 +141,13 @@ def test_help_imports_nothing_heavy():
 
 
 def test_compilation_is_announced_once_and_only_when_it_happens(tmp_path):
-    Path("kernels.py").write_text(
-        "from bandwood.compiled import kernel\n@kernel\ndef one(): return 1\n@kernel\ndef two(): return 2\n"
-    )
-    code = "import kernels; from bandwood.cli.compiling import *\n"
-    code += "with announce_compilation(): kernels.one(); kernels.two()"
+    code = """
+import numpy as np
+from bandwood.cli.compiling import announce_compilation
+from bandwood.evaluation.rewards import _predict
+with announce_compilation():
+    for table in np.ones((1, 1)), np.ones((1, 1), np.float32):
+        _predict(np.zeros(1, np.int32), table, table, table[0])
+"""
     runs = [python(code, NUMBA_CACHE_DIR=str(tmp_path)).stderr for _ in range(2)]
     assert [run.count("Compiling") for run in runs] == [1, 0]
