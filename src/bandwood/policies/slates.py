@@ -38,8 +38,8 @@ def fill(pool: Pool, contexts: Floats, draws: Doubles, threads: int | None = Non
         return _fill_chunk(pool, contexts, draws)
     cuts = range(CHUNK_ROWS, len(contexts), CHUNK_ROWS)
     chunks = zip(np.split(contexts, cuts), np.split(draws, cuts), strict=True)
-    with ThreadPoolExecutor(threads or cores()) as pool:
-        return _stacked(list(pool.map(lambda chunk: _fill_chunk(pool, *chunk), chunks)))
+    with ThreadPoolExecutor(threads or cores()) as workers:
+        return _stacked(list(workers.map(lambda chunk: _fill_chunk(pool, *chunk), chunks)))
 
 
 def probability(pool: Pool, context: Floats, after: list[int], item: int) -> float:

@@ -7,38 +7,54 @@ The candidates and their weights depend only on the model and the request, so pr
 """
 
 import math
-from itertools import accumulate, repeat
+from itertools import accumulate, islice, repeat
 from typing import NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit, logit
 
 from bandwood.arrays import Doubles, Floats, Ints
+from bandwood.behaviour import Suggestions
 from bandwood.catalog.allowed import Allowed, count_anywhere, holds, nth_item
 from bandwood.catalog.tree import Tree
-from bandwood.compiled import kernel
+from bandwood.compiled import kernel, lean_kernel
 from bandwood.policies.menu import SLOTS_PER_MENU, Menu
 from bandwood.recommender.model import Model
-from bandwood.recommender.placements import AFFINITY, RATE
+from bandwood.recommender.placements import AFFINITY, DISCOUNT, RATE
 from bandwood.recommender.request import Request
 
 TEMPERATURE = 0.05  # an item that is worth this share less is drawn e times less often
 OPTIMISM = 1.0  # standard deviations of the policy's log-odds that count towards an item's worth
 PERSONAL_OPTIMISM = 0.15  # the same where behaviour ranks, for an item that it knows nothing of
 KNOWN_EVENTS = 20  # with this many events, an item's variance counts half
-TYPICAL_LOG_PROBABILITY = -4.0  # of a candidate; affinities are measured from it
 OUTSIDER_GAP = 1.0  # how far an item that behaviour did not suggest is below the last that it did
 LEADERS_TRIED = 32
+ANCHORS = 8  # the policy's log-odds are discounted towards their mean over behaviour's first few items
 
 
 class Affinities(NamedTuple):
-    """Behaviour's log-probabilities of its candidates, and the one that stands for any other item."""
+    """The logarithm of how many times likelier than its average candidate behaviour finds each, best first."""
 
     of_item: dict[int, float]
-    floor: float
+    floor: float  # for any other item
 
     def of(self, items: list[int]) -> list[float]:
         return list(map(self.of_item.get, items, repeat(self.floor)))
+
+
+NO_AFFINITIES = Affinities({}, 0.0)
+
+
+def affinities_of(suggestions: Suggestions, first: Affinities = NO_AFFINITIES) -> Affinities:
+    """A long list asks again for the items that are left, and their scale is joined to the `first`."""
+    items: list[int] = suggestions.items.tolist()
+    if not items:
+        return Affinities({}, first.floor)
+    logarithms = suggestions.log_probabilities
+    shift = first.of(items[:1])[0] - logarithms[0] if first.of_item else math.log(len(items))
+    values = (logarithms + shift).tolist()
+    return Affinities(dict(zip(items, values, strict=True)), values[-1] - OUTSIDER_GAP)
 
 
 class Blend:
@@ -50,8 +66,9 @@ class Blend:
         self._model, self._request, self._given, self._now = model, request, given, now
         self._placement, self._allowed = model.placements[request.placement].weights, allowed
         self.is_personal = model.takes_offsets and bool(model.behaviour.events or len(given))
-        self._reranks = self.is_personal or not self._only_clicks()
-        self._first = self.affinities = self._suggest(allowed, None)
+        self._only_clicks = model.settings.objective == "clicks" and not request.boost
+        self._reranks = self.is_personal or not self._only_clicks
+        self._first = self.affinities = self._suggest(allowed, NO_AFFINITIES)
         if not self._reranks:
             self.slots_per_menu = SLOTS_PER_MENU
 
@@ -76,30 +93,29 @@ class Blend:
         return Menu(starts, items, log_weights, scores, float(spread))
 
     def expect(self, contexts: Floats, items: Ints) -> Doubles:
-        affinities = np.array(self.affinities.of(items.tolist()))
-        return np.asarray(expit(self._policy_log_odds(contexts, items) + self._offsets(affinities)))
+        if not self.is_personal:
+            return np.asarray(
+                expit(_logit(self._model.learner.expect(contexts, items)) + self._placement[RATE])
+            )
+        anchors = [*islice(self._first.of_item, ANCHORS)]
+        pairs = zip(contexts, items.tolist(), strict=True)
+        return np.array([self._weigh(row, [*anchors, item], self.affinities)[2][-1] for row, item in pairs])
 
     def explain(self, context: Floats, item: int) -> dict[str, float]:
-        parts, items = self._model.learner.explain(context, item), np.array([item], np.int32)
-        impersonal = float(expit(self._policy_log_odds(context, items) + self._placement[RATE])[0])
+        parts = self._model.learner.explain(context, item)
         # The policy's parts leave out the placement's rate, which scales them all alike.
-        scale = impersonal / (sum(parts.values()) or 1)
-        parts = {name: part * scale for name, part in parts.items()}
+        impersonal = float(expit(_logit(sum(parts.values())) + self._placement[RATE]))
+        parts = {name: part * impersonal / (sum(parts.values()) or 1) for name, part in parts.items()}
         if self.is_personal:
-            parts["behaviour"] = float(self.expect(context, items)[0]) - impersonal
+            parts["behaviour"] = float(self.expect(context, np.array([item]))[0]) - impersonal
         return parts
 
-    def _suggest(self, allowed: Allowed, first: Affinities | None) -> Affinities:
-        """A long list asks again for the items that are left, and their scale is joined to the `first`."""
+    def _suggest(self, allowed: Allowed, first: Affinities) -> Affinities:
         if not self.is_personal:
-            return Affinities({}, 0.0)
-        found = self._model.behaviour.suggest(self._request.user, self._given, self._now, allowed)
-        items: list[int] = found.items.tolist()
-        if not items:
-            return Affinities({}, first.floor if first else 0.0)
-        shift = first.of(items[:1])[0] - found.log_probabilities[0] if first else -TYPICAL_LOG_PROBABILITY
-        values = (found.log_probabilities + shift).tolist()
-        return Affinities(dict(zip(items, values, strict=True)), values[-1] - OUTSIDER_GAP)
+            return NO_AFFINITIES
+        return affinities_of(
+            self._model.behaviour.suggest(self._request.user, self._given, self._now, allowed), first
+        )
 
     def _scopes(self, allowed: Allowed) -> list[Allowed]:
         """The policy also searches among the items that each boost favours, or they might not be found."""
@@ -126,40 +142,49 @@ class Blend:
         """The items, their log weights in the draw, and their chances of a click."""
         model, items = self._model, np.array(candidates, np.int32)
         log_odds, variances = self._posterior(context, items)
-        log_odds = log_odds + self._offsets(np.array(affinities.of(candidates)))
         if self.is_personal:
-            bonus = PERSONAL_OPTIMISM * np.sqrt(
-                variances / (1 + model.behaviour.counts[items] / KNOWN_EVENTS)
+            known, anchors = model.behaviour.counts[items], min(len(affinities.of_item), ANCHORS)
+            _personalise(
+                log_odds, variances, np.array(affinities.of(candidates)), known, anchors, self._placement
             )
-        else:
-            bonus = OPTIMISM * np.sqrt(variances)
-        log_worth = log_odds + bonus if self._only_clicks() else log_expit(log_odds + bonus)
-        if model.settings.objective != "clicks":
-            log_worth += model.conversions.log_value(items, model.catalog, model.settings.objective)
-        for rule in self._request.boost:
-            log_worth += math.log(rule.by) * model.catalog.matches(rule.where, items)
+        log_odds += self._placement[RATE]
+        log_worth = log_odds + (PERSONAL_OPTIMISM if self.is_personal else OPTIMISM) * np.sqrt(variances)
+        if not self._only_clicks:  # otherwise the odds give the same order, and keep likely items apart
+            log_worth = log_expit(log_worth) + self._log_factors(items)
         return items, log_worth / TEMPERATURE, expit(log_odds)
 
-    def _only_clicks(self) -> bool:
-        """Then the odds give the same order as the chances, and keep likely items apart."""
-        return self._model.settings.objective == "clicks" and not self._request.boost
-
-    def _offsets(self, affinities: Doubles) -> Doubles:
-        return np.asarray(self._placement[RATE] + self._placement[AFFINITY] * affinities)
+    def _log_factors(self, items: Ints) -> Doubles:
+        model, factors = self._model, np.zeros(len(items))
+        if model.settings.objective != "clicks":
+            factors += model.conversions.log_value(items, model.catalog, model.settings.objective)
+        for rule in self._request.boost:
+            factors += math.log(rule.by) * model.catalog.matches(rule.where, items)
+        return factors
 
     def _posterior(self, context: Floats, items: Ints) -> tuple[Doubles, Doubles]:
         """The mean and variance of the policy's log-odds for items in one context."""
         if hasattr(learner := self._model.learner, "log_odds"):
             return cast(tuple[Doubles, Doubles], learner.log_odds(context, items))
-        return self._policy_log_odds(np.repeat(context[None], len(items), axis=0), items), np.zeros(
+        return _logit(learner.expect(np.repeat(context[None], len(items), axis=0), items)), np.zeros(
             len(items)
         )
 
-    def _policy_log_odds(self, contexts: Floats, items: Ints) -> Doubles:
-        """For each item in the context of its row."""
-        if self._model.takes_offsets and self._reranks:
-            return np.array([self._posterior(row, items[[at]])[0][0] for at, row in enumerate(contexts)])
-        return np.asarray(logit(self._model.learner.expect(contexts, items).clip(1e-9, 1 - 1e-9)))
+
+def _logit(payoffs: ArrayLike) -> Doubles:
+    return np.asarray(logit(np.clip(payoffs, 1e-12, 1 - 1e-12)))
+
+
+@lean_kernel
+def _personalise(
+    log_odds: Doubles, variances: Doubles, affinities: Doubles, events: Ints, anchors: int, placement: Doubles
+) -> None:
+    """Add behaviour's say. What it has often seen is less uncertain than the policy thinks."""
+    anchor, discount = 0.0, min(max(placement[DISCOUNT], 0.0), 1.0) if anchors else 0.0
+    for place in range(anchors):
+        anchor += log_odds[place] / anchors
+    for place in range(len(log_odds)):
+        log_odds[place] += discount * (anchor - log_odds[place]) + placement[AFFINITY] * affinities[place]
+        variances[place] *= (1 - discount) ** 2 / (1 + events[place] / KNOWN_EVENTS)
 
 
 @kernel

@@ -10,17 +10,21 @@ import msgspec
 import numpy as np
 
 from bandwood.arrays import Doubles, Flags, Ints
+from bandwood.catalog.allowed import EVERYTHING, NO_ITEMS
 from bandwood.catalog.tree import NO_NODE
 from bandwood.context.encoder import Checked, Flat
 from bandwood.errors import BandwoodError, UnknownDecision, brief
 from bandwood.observations.sources import EventSource
 from bandwood.recommender import events
+from bandwood.recommender.blend import affinities_of
 from bandwood.recommender.clicks import Click, Credit
 from bandwood.recommender.events import Event
 from bandwood.recommender.inputs import as_float, as_id, as_ids, as_name
 from bandwood.recommender.ledger import Ledger, Listener
 from bandwood.recommender.model import Model
 from bandwood.recommender.open_decisions import OpenDecision
+from bandwood.recommender.placements import AFFINITY, RATE
+from bandwood.recommender.request import DEFAULT_PLACEMENT
 from bandwood.recommender.settings import Settings
 from bandwood.recommender.trainer import Refit, Trainer
 from bandwood.results import Receipt
@@ -157,12 +161,14 @@ class Engine(Listener):
         """Learn showings that were no decisions of ours, in order."""
         done = 0
         self.catch_up()
+        offsets = self._newcomer_offsets(items)
         for rows in self.model.encoder.learn(contexts):
             self.trainer.clear_reused_columns()
             while len(rows):
                 length = min(len(rows), max(self.model.learner.until_refit(), 1))
                 part = slice(done, done + length)
-                self.trainer.learn(rows[:length], items[part], payoffs[part], positions[part])
+                known = {} if offsets is None else {"offsets": offsets[part]}
+                self.trainer.learn(rows[:length], items[part], payoffs[part], positions[part], **known)
                 self.catch_up()
                 rows, done = rows[length:], done + length
 
@@ -186,6 +192,15 @@ class Engine(Listener):
 
     def settled(self, click: Click) -> None:
         self.model.conversions.settle(click, self.model.catalog)
+
+    def _newcomer_offsets(self, items: Ints) -> Doubles | None:
+        """What behaviour will add for a visitor it does not know. Learned again, popularity would count twice."""
+        model = self.model
+        if not (model.takes_offsets and model.behaviour.events):
+            return None
+        affinities = affinities_of(model.behaviour.suggest(None, NO_ITEMS, math.inf, EVERYTHING))
+        weights = model.placements[DEFAULT_PLACEMENT].weights
+        return np.asarray(weights[RATE] + weights[AFFINITY] * np.array(affinities.of(items.tolist())))
 
     def _count_outcome(self) -> None:
         self.model.conversions.until_estimate -= 1

@@ -14,11 +14,12 @@ MAX_PLACEMENTS = 1000
 SLOTS = 16  # later slots count as this one
 MEMORY = 200_000  # shown items; older ones fade, so that a redesigned page is followed
 
-# The weights: the rate, behaviour's affinity, and the step down from each slot to the next.
-RATE, AFFINITY = 0, 1
-_PRIOR_WEIGHTS = np.array([0.0, 1.0, *[0.0] * (SLOTS - 1)])
-_PRIOR_PRECISION = np.diag(1 / np.array([1.0, 0.2, *[0.3] * (SLOTS - 1)]) ** 2)
-_FEATURES = np.hstack([np.ones((SLOTS, 1)), np.zeros((SLOTS, 1)), np.tri(SLOTS, SLOTS - 1, -1)])
+# The weights: the rate, behaviour's affinity, the share of the policy's differences between suggested items
+# that has proved to be noise, and the step from each slot to the next.
+RATE, AFFINITY, DISCOUNT = range(3)
+_PRIOR_WEIGHTS = np.array([0.0, 1.0, 0.0, *[0.0] * (SLOTS - 1)])
+_PRIOR_PRECISION = np.diag(1 / np.array([1.0, 0.2, 0.4, *[0.3] * (SLOTS - 1)]) ** 2)
+_FEATURES = np.hstack([np.ones((SLOTS, 1)), np.zeros((SLOTS, 2)), np.tri(SLOTS, SLOTS - 1, -1)])
 
 
 class Placement(NamedTuple):
@@ -53,7 +54,10 @@ class Placements(dict[str, Placement]):
             del self[next(iter(self))]
 
 
-def slot_features(positions: Ints, affinities: Doubles | float) -> Doubles:
-    features: Doubles = _FEATURES[np.minimum(positions, SLOTS - 1)]
-    features[:, AFFINITY] = affinities
+def slot_features(slots: Ints, affinities: list[float] | None, log_odds: Doubles) -> Doubles:
+    """For one list, given the affinities of all its slots and the policy's log-odds of these."""
+    features: Doubles = _FEATURES.take(slots, axis=0, mode="clip")
+    if affinities is not None:
+        features[:, AFFINITY] = np.take(affinities, slots)
+        features[:, DISCOUNT] = log_odds.sum() / len(log_odds) - log_odds
     return features

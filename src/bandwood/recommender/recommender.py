@@ -220,6 +220,10 @@ class Recommender:
         """Erase a user. Anonymous counts stay."""
         self._apply_now(events.UserForgotten(as_name("user", user)))
 
+    def forget(self, learned: int) -> None:
+        """Erase the contexts that the policy has kept of the first `learned` events."""
+        self._apply_now(events.Expired(learned))
+
     def add_items(self, items: Any) -> None:
         """Add items, or update those whose ids are known."""
         self._apply_now(events.ItemsAdded(items))

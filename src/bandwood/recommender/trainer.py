@@ -20,7 +20,7 @@ from bandwood.recommender.ledger import Listener
 from bandwood.recommender.milestones import note_events
 from bandwood.recommender.model import Model, with_placement
 from bandwood.recommender.open_decisions import OpenDecision
-from bandwood.recommender.placements import slot_features
+from bandwood.recommender.placements import DISCOUNT, slot_features
 from bandwood.recommender.request import DEFAULT_PLACEMENT
 
 _MOST_AT_ONCE = 4096  # shown items
@@ -172,12 +172,12 @@ class Trainer(Listener):
         """Returns what placement and behaviour add to each item's log-odds. The policy learns the rest."""
         learner: Any = self.model.learner
         placement = self.model.placements[decision.placement]
-        features = slot_features(
-            slots, 0.0 if decision.affinities is None else np.take(decision.affinities, slots)
-        )
+        log_odds = learner.log_odds(contexts[0], items)[0]
+        features = slot_features(slots, decision.affinities, log_odds)
         if not getattr(learner, "holding_back", False):
-            log_odds = learner.log_odds(contexts[0], items)[0] + features @ placement.weights
-            self.model.placements.renew(decision.placement, placement.updated(features, log_odds, payoffs))
+            renewed = placement.updated(features, log_odds + features @ placement.weights, payoffs)
+            self.model.placements.renew(decision.placement, renewed)
+        features[:, DISCOUNT] = 0
         return features @ placement.weights
 
 
