@@ -34,7 +34,7 @@ ANCHORS = 8  # the policy's log-odds are discounted towards their mean over beha
 
 
 class Affinities(NamedTuple):
-    """The logarithm of how many times likelier than its average candidate behaviour finds each, best first."""
+    """How many times likelier than the average behaviour finds its candidates, as logarithms, best first."""
 
     of_item: dict[int, float]
     floor: float  # for any other item

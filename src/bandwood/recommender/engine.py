@@ -194,7 +194,7 @@ class Engine(Listener):
         self.model.conversions.settle(click, self.model.catalog)
 
     def _newcomer_offsets(self, items: Ints) -> Doubles | None:
-        """What behaviour will add for a visitor it does not know. Learned again, popularity would count twice."""
+        """What behaviour adds for a newcomer. If the policy learned it too, popularity would count twice."""
         model = self.model
         if not (model.takes_offsets and model.behaviour.events):
             return None

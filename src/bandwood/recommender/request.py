@@ -6,8 +6,7 @@ from typing import Any, TypedDict
 from msgspec import Struct
 
 from bandwood.catalog.filters import Filter
-
-parse_where = dict
+from bandwood.catalog.where import parse_where
 from bandwood.errors import BandwoodError, brief
 from bandwood.observations import usual_kind
 from bandwood.recommender.inputs import as_float, as_id, as_ids, as_list, as_name, whole_number
