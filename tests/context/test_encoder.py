@@ -178,7 +178,7 @@ def test_a_field_of_numbers_reads_numbers_in_text_and_keeps_words_as_labels():
 
 def test_kinds_override_the_guess():
     context = {"zip": 10115, "paid": "3", "slot": 6, "hour": 6, "raw": {"x": object()}}
-    encoder = taught([context] * 2, zip="label", paid="number", slot="hour", hour="number", raw="ignore")
+    encoder = taught([context] * 2, ZIP="label", paid="number", slot="hour", hour="number", Raw="ignore")
     assert set(encoder.names) == {"zip=10115", "paid", "hour", *(f"slot[{n}]" for n in range(4))}
     for contexts in [{"paid": "much"}], pl.DataFrame({"paid": ["3"] * 99 + ["much"]}):
         with pytest.raises(BandwoodError, match="'paid' holds 'much'"):

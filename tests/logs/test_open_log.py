@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 from bandwood import BandwoodError, Recommender
-from bandwood.logs import LogColumns, open_log
+from bandwood.context.encoder import Encoder
+from bandwood.logs import LogColumns, NoRewards, open_log, totals
 from bandwood.tables import spool, survey, text
 from tests.logs.made_up import clicks, with_cell
 
@@ -21,6 +22,10 @@ def as_csv(tmp_path):
 
 def roles(log):
     return {role.column: role.reason if role.role == "ignored" else role.role for role in log.roles}
+
+
+def contexts(log):
+    return [flat for batch in log.batches(rows=33) for flat in Encoder().check(batch.contexts)]
 
 
 def whole(log, field):
@@ -72,8 +77,8 @@ def test_only_what_is_known_beforehand_becomes_context(as_csv):
         **dict.fromkeys(["dwell_time", "spent"], "describes the outcome"),
         **dict.fromkeys(["colour", "price"], "describes the item"),
     }
-    contexts = next(opened.batches()).contexts
-    assert contexts.schema == {"device": pl.String, "userId": pl.String, "previous_clicks": pl.Float64}
+    schema = next(opened.batches()).contexts.schema
+    assert schema == {"device": pl.String, "userId": pl.String, "previous_clicks": pl.Float64}
     assert opened.catalog().select("id", "colour").rows()[1:3] == [("b", "red"), ("c", "blue")]
     chosen = open_log(log, columns=LogColumns(context=["Price"]))
     assert next(chosen.batches()).contexts.columns == ["price"]
@@ -186,12 +191,24 @@ def test_json_lines_whose_fields_change_along_the_way(tmp_path, monkeypatch):
     for number, row in enumerate(rows[50:]):
         row |= {"context": {"price": number if number < 25 else number + 0.5, "tags": ["x"]}, "item_id": 7}
     (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    contexts = pl.concat(batch.contexts for batch in open_log(tmp_path / "log.jsonl").batches())
-    assert contexts.select("price", "tags").gather([0, 50, 99]).rows() == [
-        (None, None),
-        (0, ["x"]),
-        (49.5, ["x"]),
+    flats = contexts(open_log(tmp_path / "log.jsonl"))
+    assert [(flats[row].get("price"), flats[row].get("tags")) for row in (0, 50, 99)] == [
+        *((None, None), (0, ["x"]), (49.5, ["x"]))
     ]
+
+
+def test_fields_of_context_objects_can_be_chosen_and_ignored():
+    rows = [row | {"context": {"Email": "a@b.c", "geo": {"north": 1}}} for row in clicks().to_dicts()]
+
+    def fields(**columns):
+        log = open_log(pl.DataFrame(rows), columns=LogColumns(**columns))
+        assert set(contexts(log)[0]) == set(log.fields)
+        return log.fields
+
+    assert fields() == ["device", "Email", "geo.north"]
+    assert fields(ignore=["email"]) == ["device", "geo.north"]
+    assert fields(context=["context.geo.north"]) == ["geo.north"]
+    assert fields(ignore=["context"]) == fields(context="device") == ["device"]
 
 
 def test_an_exported_log_needs_no_options(as_csv):
@@ -203,14 +220,19 @@ def test_an_exported_log_needs_no_options(as_csv):
         "slot_probability": [0.5, 1, 0.25],
         "score": [0.1, 0.2, None],
         "holdout": [False, False, True],
+        "user_id": ["'@u", "'@u", None],
+        "placement": ["home", "home", "default"],
+        "revenue": [9.5, 0, 0],
         "exclude": [None, None, '["a"]'],
         "context": ['{"price": 2, "region": "NA"}'] * 2 + ["{}"],
     }
     log = open_log(as_csv(pl.DataFrame(exported)))
     batch = next(log.batches())
     assert log.conditional and batch.items.to_list() == ["=SUM(A1)", "b"]
-    assert batch.contexts.to_dicts() == [{"price": 2, "region": "NA"}, {"price": None, "region": None}]
-    assert batch.extras.rows() == [("d1", False, None), ("d2", True, '["a"]')]
+    assert contexts(log) == [{"price": 2, "region": "NA", "<placement>": "home"}, {}]
+    assert batch.extras.select("decision_id", "holdout", "user_id", "exclude").rows() == [
+        *(("d1", False, "@u", None), ("d2", True, None, '["a"]'))
+    ]
     with pytest.raises(BandwoodError, match=r"Row 3 .* 'context', which must be a JSON object"):
         open_log(as_csv(with_cell(pl.DataFrame(exported), "context", 3, "{oops")))
 
@@ -223,3 +245,65 @@ def test_a_logger_with_fixed_rules_keeps_its_context():
 def test_a_log_with_no_clicks_is_remarked_on():
     assert "Every reward is 0" in open_log(clicks().filter(click=0)).remarks[0]
     assert not open_log(clicks()).remarks
+
+
+@pytest.mark.parametrize(
+    ("columns", "reward", "means"),
+    [
+        ({"Impressions": [200, 300, 0], "Clicks": [40, 15, 0], "CTR": [0.2, 0.05, 0]}, None, [0.2, 0.05]),
+        ({"views": [200, 300, 0], "num_clicks": [40, None, 0], "spend": [9, 4, 0]}, None, [0.2, 0]),
+        ({"n_impressions": [200, 300, 0], "ctr": ["20%", "5%", "0%"]}, None, [0.2, 0.05]),
+        ({"impressions": [200, 300, 1], "sales": [500, 30, 0]}, "sales", [2.5, 0.1]),
+    ],
+)
+def test_totals_are_so_many_showings(columns, reward, means):
+    log = open_log(
+        pl.DataFrame({"item": ["a", "b", "c"], **columns}, strict=False), columns=LogColumns(reward=reward)
+    )
+    items, rewards = np.array(whole(log, "items")), np.array(whole(log, "rewards"))
+    assert [(items == item).sum() for item in "ab"] == [200, 300] and not log.fields
+    assert [rewards[items == item].mean() for item in "ab"] == pytest.approx(means)
+
+
+def test_huge_totals_are_thinned_and_impossible_ones_are_bad_rows(monkeypatch):
+    monkeypatch.setattr(totals, "MOST_SHOWINGS", 1000)
+    rows = pl.DataFrame({"item": ["a", "b"], "impressions": [10**12] * 2, "clicks": [10**11, 0]})
+    assert (open_log(rows).rows, sum(whole(open_log(rows), "rewards"))) == (1000, 50)
+    with pytest.raises(BandwoodError, match=r"Row 1 has a 'clicks' that 'impressions' cannot"):
+        open_log(rows.with_columns(impressions=5))
+
+
+def test_counts_of_the_visitors_past_are_no_totals():
+    log = open_log(clicks().with_columns(impressions=np.arange(100) % 3, views=np.arange(100) % 7 + 1))
+    assert (log.rows, log.fields) == (100, ["device", "impressions", "views"])
+
+
+@pytest.mark.parametrize(
+    ("user", "time", "field"),
+    [
+        ("user_id:token", "timestamp:float", "user_id"),
+        ("User", "ts_ms", "User"),
+        ("age:token", "Time (UTC)", "age"),
+    ],
+)
+def test_numbered_users_are_labels_and_typed_names_are_read(user, time, field):
+    log = clicks().rename({"item_id": "item_id:token", "click": "click (int)"})
+    log = open_log(log.with_columns(**{user: np.arange(100) % 7, time: 1.7e9 - np.arange(100)}))
+    assert roles(log)[time] == "time" and contexts(log)[0][field] == "1"
+
+
+def test_ids_that_were_saved_as_decimals_are_named():
+    log = pl.DataFrame({"item": ["1", "2", "2.0"], "click": [0, 1, 0]})
+    with pytest.raises(BandwoodError, match=r"'2.0' and other rows '2'.*pandas"):
+        open_log(log)
+    with pytest.raises(BandwoodError, match=r"'2.0' and the catalog '2'"):
+        open_log(log[::2], catalog=Recommender(["1", "2"], policy="uniform").catalog)
+    remarks = open_log(clicks(), catalog=Recommender(["a", "B"], policy="uniform").catalog).remarks
+    assert "the log has 'b' and the catalog 'B'" in remarks[0]
+
+
+@pytest.mark.parametrize(("column", "given"), [("cost", None), ("cost", "cost"), ("Log Loss", "log_loss")])
+def test_a_cost_is_no_reward(column, given):
+    with pytest.raises(BandwoodError, match=f"Less of '{column}' is better") as refusal:
+        open_log(clicks().rename({"item_id": "action", "click": column}), columns=LogColumns(reward=given))
+    assert not isinstance(refusal.value, NoRewards)

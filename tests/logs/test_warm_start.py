@@ -1,9 +1,11 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
 
 from bandwood import BandwoodError, Recommender
-from bandwood.logs import fitted_share, open_log, warm_start
+from bandwood.logs import Log, open_log, warm_start
 from tests.logs.made_up import ITEMS, clicks
 
 
@@ -41,26 +43,52 @@ def test_rewards_past_the_range_teach_nothing():
     assert shop.events_learned == 0
 
 
-def share(fitted, other):
-    shop = Recommender(ITEMS, policy="uniform")
-    warm_start(shop, open_log(fitted))
-    return fitted_share(Recommender.from_bytes(shop.to_bytes()).notes, open_log(other))
+@pytest.mark.parametrize("times", [{}, {"date": pl.lit("2026-01-01")}])
+def test_the_order_of_rows_is_not_their_time(times):
+    log = open_log(clicks(4000).sort("click", descending=True).with_columns(**times))
+    rewards = np.concatenate([batch.rewards for batch in log.batches()])
+    assert rewards.reshape(4, -1).mean(axis=1) == pytest.approx([0.25] * 4, abs=0.05)
 
 
-def test_fitted_rows_are_recognised_though_they_have_few_values(tmp_path):
-    log, fresh = clicks(5000), clicks(5000, seed=1)
-    log.write_csv(tmp_path / "copy.csv")
-    assert share(log, tmp_path / "copy.csv") == share(log, log.slice(1000, 2000)) == 1
-    assert share(log, pl.concat([fresh, log])) == pytest.approx(0.5, abs=0.05)
-    assert share(log, fresh) == 0
+@pytest.mark.parametrize(
+    ("cells", "kinds", "message"),
+    [
+        (['{"paid": 1}', '{"paid": "much"}'], {"paid": "number"}, "'paid' holds 'much'"),
+        (["[1, 2]", "[1, 2, 3]"], None, "earlier ones had 2"),
+    ],
+)
+def test_a_late_fault_in_the_contexts_teaches_nothing(cells, kinds, message, monkeypatch):
+    monkeypatch.setattr(Log.batches, "__defaults__", (50,))
+    shop = Recommender(ITEMS, policy="uniform", kinds=kinds)
+    with pytest.raises(BandwoodError, match=f"Nothing was learned.*{message}"):
+        warm_start(shop, open_log(clicks().with_columns(context=np.repeat(cells, 50))))
+    assert shop.events_learned == shop.encoder.width == 0
 
 
-def test_distinct_rows_are_recognised_in_any_order():
-    log, fresh = (
-        clicks(500, seed).with_columns(basket=np.random.default_rng(seed).random(500)) for seed in (0, 1)
-    )
-    assert share(log, log.sample(100, shuffle=True, seed=0)) == 1
-    assert share(log, fresh) == 0
+ODD_CONTEXTS = [
+    *({"basket": basket, "zip": "10115"} for basket in (1.5, "unknown", 3, "unknown", "7")),
+    *[{"": 1, "*": "a", "^a$": [1, 2], "geo": {"Land": "NA"}, "geo.land": "o\u0308\xa0"}] * 2,
+    *({f"key {row}.{n}": n for n in range(4000)} for row in range(3)),
+    {"big": 2**70, "when": "2026-01-01T10:00", "flag": True, "tags": ["a", None]},
+    {},
+]
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "jsonl", "dicts"])
+def test_logged_contexts_are_read_as_requests_are(form, tmp_path):
+    rows = [{"item": "a", "click": row % 2, "context": each} for row, each in enumerate(ODD_CONTEXTS)]
+    path = tmp_path / "log"
+    if form == "jsonl":
+        path.write_text("\n".join(map(json.dumps, rows)))
+    elif form != "dicts":
+        frame = pl.DataFrame([row | {"context": json.dumps(row["context"])} for row in rows])
+        getattr(frame, f"write_{form}")(path)
+    shop, live = Recommender(ITEMS, policy="uniform"), Recommender(ITEMS, policy="uniform")
+    warm_start(shop, open_log(rows if form == "dicts" else path))
+    for context in ODD_CONTEXTS:
+        live.finish(live.recommend(context).id)
+    live.flush()
+    assert shop.encoder.names == live.encoder.names and {"basket", "basket=unknown"} < set(shop.encoder.names)
 
 
 def test_a_logged_context_may_be_a_bare_vector():

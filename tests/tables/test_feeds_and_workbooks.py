@@ -59,7 +59,7 @@ def test_a_merchant_feed(read, encoding, monkeypatch):
 
 
 def test_atom_keeps_values_in_attributes(read):
-    assert read(ATOM).to_dicts() == [{"id": "a", "link": "/a", "category": "Tools", "summary": "A hoe"}]
+    assert read(ATOM).to_dicts() == [{"id": "a", "link": "/a", "categories": "Tools", "summary": "A hoe"}]
 
 
 def test_a_news_feed_has_ids_and_dates(read):

@@ -13,7 +13,7 @@ from bandwood.cli.sources import Files, Sources, open_sources
 from bandwood.cli.summary import print_catalog, print_events, print_log
 from bandwood.cli.terminal import note, printable, progress_bar
 from bandwood.errors import BandwoodError
-from bandwood.logs import Log, fitted_share, warm_start
+from bandwood.logs import Log, warm_start
 from bandwood.recommender import Recommender
 from bandwood.results import Receipt
 from bandwood.storage.model_file import is_model
@@ -57,10 +57,8 @@ def run(job: Job) -> Fitted:
     learned, observed = 0, Receipt(0, 0, 0)
     if log := sources.log:
         _check_kinds(job.settings.get("kinds", {}), log)
-        if (share := fitted_share(recommender.notes, log)) > 0.1:
-            log.remarks.append(f"About {share:.0%} of these rows were learned before, and now count twice.")
         with progress_bar("Learning the log", log.rows) as advance:
-            learned = warm_start(recommender, log, progress=advance)
+            learned = warm_start(recommender, log, again=job.again, progress=advance)
         print_log(log)
     for table in sources.events:
         with progress_bar("Learning the events", None):
@@ -116,7 +114,7 @@ def _checked_output(output: Path | None) -> Path:
 
 
 def _check_kinds(kinds: dict[str, str], log: Log) -> None:
-    fields = next(log.batches(1)).contexts.columns
+    fields = log.fields
     for name in kinds:
         if name.casefold() not in map(str.casefold, fields):
             known = f"Its fields are {listed(fields)}" if fields else "It has no context"

@@ -16,7 +16,6 @@ from bandwood.evaluation.verdict import judge, overall
 from bandwood.evaluation.walk import Events, Record
 from bandwood.logs import Log, fitted_share
 from bandwood.policies.menu import SLOTS_PER_MENU
-from bandwood.recommender.milestones import events_recognised
 from bandwood.tables.columns import listed
 
 # Below this share, rows that a model seems to know may be equal to its own by chance.
@@ -45,7 +44,7 @@ def findings(log: Log, events: Events, records: Sequence[Record]) -> Evaluation:
 
     estimates, whole_list, comparisons = [], [], []
     for record in records:
-        name, obstacle = record.candidate.name, _seen_before(record, log, events)
+        name, obstacle = record.candidate.name, _seen_before(record, log)
         assumed = [FAIR_TEST] * bool(obstacle) + [UNCONFOUNDED] * (not log.has_probabilities)
         scores = _score(events, record, scored)
         estimates += _estimates(name, scores, log, assumed)
@@ -83,14 +82,10 @@ def _frequencies(items: Ints, positions: Ints) -> Doubles:
     return np.asarray(np.bincount(pairs)[pairs] / np.bincount(positions)[positions])
 
 
-def _seen_before(record: Record, log: Log, events: Events) -> str | None:
+def _seen_before(record: Record, log: Log) -> str | None:
     if record.candidate.learns:
         return None
-    model, known = record.candidate.recommender, record.items != NO_NODE
-    (low, high), lowest = log.reward_range, model.reward_range[0]
-    rewarded = events.payoffs[known] > (lowest - low) / (high - low)
-    recognised = events_recognised(model.notes, model.catalog.ids, record.items[known], rewarded)
-    share = max(fitted_share(model.notes, log), min(recognised, model.events_learned, log.rows) / log.rows)
+    share = fitted_share(record.candidate.recommender, log)
     if share < CHANCE_OVERLAP:
         return None
     return (

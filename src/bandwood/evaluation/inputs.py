@@ -6,6 +6,7 @@ import polars as pl
 
 from bandwood.arrays import Floats
 from bandwood.context.encoder import Encoder
+from bandwood.context.encoder.frames import OBJECTS
 from bandwood.context.encoder.values import UNNAMED
 from bandwood.errors import BandwoodError
 from bandwood.logs import Log
@@ -23,13 +24,13 @@ def overlooked_columns(log: Log, encoders: Sequence[Encoder]) -> list[str]:
 
 
 def missing_fields(log: Log, encoder: Encoder) -> list[str]:
-    columns = {name.lower() for name in next(log.batches(1)).contexts.columns}
+    columns = {name.lower() for name in log.fields}
     return [name for name in encoder.fields if name.lower() not in columns and name != UNNAMED]
 
 
 def encoded(encoder: Encoder, contexts: pl.DataFrame) -> Floats:
     """A model that was taught on arrays takes the log's columns in their order."""
-    if list(encoder.fields) != [UNNAMED] or UNNAMED in contexts.columns:
+    if list(encoder.fields) != [UNNAMED] or {UNNAMED, OBJECTS} & {*contexts.columns}:
         return encoder.encode(contexts)
     wanted = len(encoder.fields[UNNAMED].numbers)
     if contexts.width != wanted or not all(dtype.is_numeric() for dtype in contexts.dtypes):

@@ -89,5 +89,6 @@ def _opened(source: Source, columns: LogColumns, candidates: Sequence[Candidate]
     overlooked = overlooked_columns(log, [candidate.recommender.encoder for candidate in candidates])
     if not overlooked or columns.context is not None:
         return log
-    columns = replace(columns, context=[*next(log.batches(1)).contexts.columns, *overlooked])
+    chosen = [role.column for role in log.roles if role.role == "context"]
+    columns = replace(columns, context=[*chosen, *overlooked])
     return open_log(source, columns=columns, catalog=catalog, skip_bad_rows=skip_bad_rows)

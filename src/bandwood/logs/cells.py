@@ -52,6 +52,11 @@ def position_reader(sample: pl.Series) -> Reader:
     return Reader(sample.name, numbers_of(sample), good, "a position, counted from 0 or from 1")
 
 
+def showings_reader(sample: pl.Series) -> Reader:
+    good = _requiring(lambda counts: counts.is_between(0, 1e15) & (counts == counts.round()))
+    return Reader(sample.name, numbers_of(sample), good, "a number of showings")
+
+
 def time_reader(sample: pl.Series, time_format: str | None) -> Reader:
     """Gives numbers in the order of the times: seconds since 1970, unless the column is already numbers."""
     parse = seconds_of(sample, time_format)
@@ -59,20 +64,20 @@ def time_reader(sample: pl.Series, time_format: str | None) -> Reader:
     return Reader(sample.name, parse, _requiring(pl.Series.is_finite), expected)
 
 
-def context_reader(sample: pl.Series, *, guess: bool) -> Reader:
-    """With `guess`, text may spell numbers, times or lists, and a name such as `userId` makes labels."""
+def context_reader(sample: pl.Series) -> Reader:
+    """Text may spell numbers, times or lists, and a name such as `userId` makes labels."""
     parse: Parser
-    if guess and is_identifier(sample.name) and not sample.dtype.is_nested():
+    if is_identifier(sample.name) and not sample.dtype.is_nested():
         parse = _label_ids
     elif sample.dtype == pl.String:
-        parse = _of_text(parser_for(sample)) if guess else as_text
+        parse = _of_text(parser_for(sample))
     else:
         parse = _caster(pl.Float64() if sample.dtype.is_numeric() else sample.dtype)
     values = parse(sample)
 
     def is_bad(cells: pl.Series, values: pl.Series) -> pl.Series:
         if values.dtype == pl.String:
-            return pl.repeat(False, len(cells), eager=True)
+            return never_bad(cells, values)
         if values.dtype.is_float() and values.null_count() == cells.null_count():
             return values.is_infinite()
         unread = values.is_null() & _present(cells)
@@ -84,13 +89,18 @@ def context_reader(sample: pl.Series, *, guess: bool) -> Reader:
 
 
 def extra_reader(column: str, *, escaped: bool) -> Reader:
-    parsers = {"decision_id": _id_parser(escaped), "holdout": _of_text(boolean_parser)}
+    parsers = dict.fromkeys(["decision_id", "user_id", "placement"], _id_parser(escaped))
+    parsers |= dict.fromkeys(["holdout", "keep_unknown"], _of_text(boolean_parser))
     return Reader(
         column,
         parsers.get(column, as_text),
         lambda cells, values: values.is_null() & cells.is_not_null(),
         "true or false",
     )
+
+
+def never_bad(cells: pl.Series, _: pl.Series) -> pl.Series:
+    return pl.repeat(False, len(cells), eager=True)
 
 
 def describe(dtype: pl.DataType) -> str:
@@ -128,4 +138,5 @@ def _id_parser(escaped: bool) -> Parser:
 
 
 def _label_ids(cells: pl.Series) -> pl.Series:
-    return without_markers(as_ids(cells))
+    # Where some ids are missing, pandas writes 7.0 for 7.
+    return without_markers(as_ids(cells)).str.replace(r"^(\d+)\.0$", "$1")

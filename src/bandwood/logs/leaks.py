@@ -13,11 +13,11 @@ DESCRIBES_ITEM = "describes the item"
 _OUTCOME_WORDS = {
     *("click", "clicks", "clicked", "reward", "payoff", "rating", "rated", "stars", "review", "liked"),
     *("purchase", "purchased", "bought", "ordered", "conversion", "converted", "revenue", "profit"),
-    *("dwell", "watched", "bounced", "returned", "refunded", "outcome"),
+    *("dwell", "watched", "bounced", "returned", "refunded", "outcome", "ctr", "cvr", "cpc", "cpm"),
 }
 _OUTCOME_NAMES = {
     *("addtocart", "addedtocart", "watchtime", "readtime", "timeonpage", "timespent", "scrolldepth"),
-    *("quantity", "ordervalue", "orderid", "score", "label"),
+    *("quantity", "ordervalue", "orderid", "score", "label", "cost", "loss"),
 }
 _PAST_WORDS = {
     *("previous", "prev", "past", "prior", "last", "recent", "before", "since", "history", "lifetime"),

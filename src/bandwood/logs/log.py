@@ -1,27 +1,34 @@
 """A log that has been checked from end to end and can be streamed in time order."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from bandwood.arrays import Doubles, Ints
+from bandwood.arrays import Doubles, Ints, Longs
+from bandwood.catalog.tree import NO_NODE
+from bandwood.context.encoder.frames import OBJECTS
 from bandwood.errors import BandwoodError
-from bandwood.logs.plan import CONTEXT, EXTRA, ITEM_FEATURE, Plan, make_plan, with_context_fields
+from bandwood.logs.ids import other_spelling, refuse_float_ids
+from bandwood.logs.objects import Objects
+from bandwood.logs.plan import CONTEXT, EXTRA, ITEM_FEATURE, Plan, make_plan
 from bandwood.logs.roles import LogColumns, find_main_columns
+from bandwood.logs.totals import as_showings
 from bandwood.tables import ColumnRole, Source, name_key
 from bandwood.tables.columns import listed
-from bandwood.tables.spool import Spool, sorted_by
+from bandwood.tables.spool import Spool, reordered
 from bandwood.tables.survey import survey
 
 if TYPE_CHECKING:
     from bandwood.catalog import Catalog
 
 _FRAMES_BETWEEN_MERGES = 16
+# So many rows with one time may be one list. More are shuffled, since the file may be sorted by anything.
+_MOST_TIES = 100
 
 
 class LogBatch(NamedTuple):
@@ -31,47 +38,48 @@ class LogBatch(NamedTuple):
     probabilities: Doubles | None
     # Counted from 0.
     positions: Ints | None
-    # For a log from `bandwood export`: decision_id, holdout, and the request's filters as JSON text.
+    # For a log from `bandwood export`: decision_id, holdout, user_id, placement, options as JSON text.
     extras: pl.DataFrame
     # Seconds since 1970, or the column's own numbers.
     times: Doubles | None
+    # Each row's place among the good rows of the file.
+    rows: Longs
 
 
 @dataclass
-class _Totals:
+class _Findings:
     lowest_reward: float = np.inf
     highest_reward: float = -np.inf
     lowest_position: float = 1
     bad_rows: int = 0
     first_fault: str = ""
-    unrated_rows: int = 0
+    remarks: list[str] = field(default_factory=list)
 
 
 class Log:
     """Made by `open_log`. `rows` counts the good rows, and `remarks` are sentences for the summary."""
 
-    def __init__(self, frames: Spool, plan: Plan, totals: _Totals, columns: list[str]) -> None:
-        self._frames, self._totals = frames, totals
-        self.rows = frames.rows
-        self.bad_rows = totals.bad_rows
-        self.unknown_rows = 0
+    def __init__(
+        self, frames: Spool, plan: Plan, found: _Findings, columns: list[str], fields: list[str]
+    ) -> None:
+        self._frames, self._lowest_position = frames, found.lowest_position
+        self.rows, self.bad_rows, self.unknown_rows = frames.rows, found.bad_rows, 0
         self.has_ratings = plan.has_ratings
         self.has_probabilities = plan.main.probability is not None
+        self.has_times = plan.main.time is not None
         # Whether each probability is conditional on the earlier slots of its list.
         self.conditional = plan.main.probability == "slot_probability"
-        self.observed_rewards = (totals.lowest_reward, totals.highest_reward)
+        self.observed_rewards = (found.lowest_reward, found.highest_reward)
         self.reward_range = _reward_range(*self.observed_rewards, plan.has_ratings)
         self.roles = [self._with_range(plan.roles[name]) for name in columns]
-        self.remarks: list[str] = []
-        if totals.bad_rows:
-            self.remarks.append(f"Bad rows skipped: {totals.bad_rows:,}. The first is {totals.first_fault}.")
+        # The names of the context's fields.
+        self.fields = [name for name in _with_prefix(frames[0], CONTEXT).columns if name != OBJECTS] + fields
+        self.remarks = found.remarks
         if self.observed_rewards == (0, 0):
             self.remarks.append("Every reward is 0, so the log cannot tell good items from bad ones.")
-        if totals.unrated_rows:
-            self.remarks.append(f"Rows with no reward, left out: {totals.unrated_rows:,}.")
 
     def batches(self, rows: int = 100_000) -> Iterator[LogBatch]:
-        """Every good row, in time order if there are times. Items outside the catalog are included."""
+        """Every good row, also of unknown items: in time order, or shuffled if there are no times."""
         for frame in self._frames:
             yield from map(self._batch, frame.iter_slices(rows))
 
@@ -84,21 +92,31 @@ class Log:
         features = _with_prefix(self._items, ITEM_FEATURE).drop("id", strict=False)
         return pl.DataFrame([self._items["item"].alias("id"), *features])
 
+    def unknown_items(self, catalog: "Catalog") -> pl.DataFrame:
+        """The items that are not in `catalog`, and their numbers of rows."""
+        return self._items.filter(catalog.find_all(self.item_ids) == NO_NODE).select("item", "rows")
+
     def check_items(self, catalog: "Catalog") -> None:
         """Count and report the rows whose item is not in `catalog`. Raises if that is all of them."""
-        unknown = self._items.filter(pl.Series([item not in catalog.leaf for item in self.item_ids]))
-        examples = listed(unknown["item"].head(3).to_list())
+        unknown = self.unknown_items(catalog)
+        if unknown.is_empty():
+            return
+        known, examples = (
+            pl.Series(list(catalog.leaf), dtype=pl.String),
+            listed(unknown["item"].head(3).to_list()),
+        )
+        refuse_float_ids(unknown["item"], known, "the catalog")
+        hint = other_spelling(unknown["item"], known)
         if unknown.height == self._items.height:
-            known = listed([item for item, _ in zip(catalog.leaf, range(3), strict=False)])
             raise BandwoodError(
-                f"None of the log's items ({examples}) is in the catalog ({known}). "
-                "Name the columns that match with --item and --id."
+                f"None of the log's items ({examples}) is in the catalog ({listed(known.head(3).to_list())})."
+                + (hint or " Name the columns that match with --item and --id.")
             )
-        if unknown.height and not self.unknown_rows:
+        if not self.unknown_rows:
             self.unknown_rows = int(unknown["rows"].sum())
             self.remarks.append(
                 f"Rows whose item is not in the catalog: {self.unknown_rows:,} "
-                f"(items: {unknown.height:,}, such as {examples}). Nothing is learned from them."
+                f"(items: {unknown.height:,}, such as {examples}). Nothing is learned from them.{hint}"
             )
 
     @cached_property
@@ -125,11 +143,10 @@ class Log:
             items=frame["item"],
             rewards=frame["reward"].to_numpy(writable=True),
             probabilities=numbers("probability"),
-            positions=None
-            if positions is None
-            else (positions - self._totals.lowest_position).astype(np.int32),
+            positions=None if positions is None else (positions - self._lowest_position).astype(np.int32),
             extras=_with_prefix(frame, EXTRA),
             times=numbers("time"),
+            rows=frame["row"].to_numpy(),
         )
 
     def _with_range(self, role: ColumnRole) -> ColumnRole:
@@ -151,50 +168,77 @@ def open_log(
     given = columns or LogColumns()
     catalog_roles = [] if catalog is None else catalog.roles
     catalog_id = next((role.column for role in catalog_roles if role.role == "id"), None)
-    surveyed = survey(source, with_context_fields)
+    surveyed = survey(source)
     # One list of columns to ignore may serve both files.
     only_in_catalog = {name_key(role.column) for role in catalog_roles} - set(
         map(name_key, surveyed.sample.columns)
     )
     given = replace(given, ignore=[name for name in given.ignore if name_key(name) not in only_in_catalog])
     try:
-        main = find_main_columns(surveyed.sample, given, catalog_id)
-        plan = make_plan(surveyed, main, given, [role.column for role in catalog_roles], reward_range)
-        frames, totals = _good_rows(surveyed.frames, plan, skip_bad_rows)
+        objects, found = Objects(surveyed.sample, given), _Findings()
+        main = find_main_columns(surveyed.sample, objects.other_columns, catalog_id)
+        plan = make_plan(surveyed, main, objects, [role.column for role in catalog_roles], reward_range)
+        good = _good_rows(surveyed.frames, plan, skip_bad_rows, found)
+        frames = _numbered(as_showings(good, main.reward, found.remarks) if main.showings else good, found)
     except BandwoodError as error:
         raise type(error)(f"{source}: {error}" if isinstance(source, str | os.PathLike) else error) from None
     finally:
         surveyed.frames.close()
-    log = Log(sorted_by(frames, "time") if main.time else frames, plan, totals, surveyed.sample.columns)
+    ordered = _in_learning_order(frames, shuffle=not main.extras)
+    log = Log(ordered, plan, found, surveyed.sample.columns, list(objects.names))
     if catalog is not None:
         log.check_items(catalog)
+    else:
+        refuse_float_ids(pl.Series(log.item_ids), pl.Series(log.item_ids), "other rows")
     return log
 
 
-def _good_rows(batches: Spool, plan: Plan, skip_bad_rows: bool) -> tuple[Spool, _Totals]:
-    frames, totals, rows_before = Spool(), _Totals(), 0
+def _good_rows(batches: Spool, plan: Plan, skip_bad_rows: bool, found: _Findings) -> Iterator[pl.DataFrame]:
+    rows_before = unrated = 0
     for batch in batches:
         values, bad, fault = plan.parse(batch)
-        if fault and not totals.first_fault:
+        if fault and not found.first_fault:
             row = rows_before + bad.arg_true()[0] + 1
             if not skip_bad_rows:
                 raise BandwoodError(f"Row {row} {fault}. Correct it, or use --skip-bad-rows.")
-            totals.first_fault = f"row {row}, which {fault}"
+            found.first_fault = f"row {row}, which {fault}"
         rows_before += batch.height
-        totals.bad_rows += int(bad.sum())
+        found.bad_rows += int(bad.sum())
         good = values.filter(~bad & values["reward"].is_not_nan())
-        totals.unrated_rows += batch.height - int(bad.sum()) - good.height
+        unrated += batch.height - int(bad.sum()) - good.height
         if good.height:
-            frames.append(good)
-            rewards = good["reward"].to_numpy()
-            totals.lowest_reward = min(totals.lowest_reward, float(rewards.min()))
-            totals.highest_reward = max(totals.highest_reward, float(rewards.max()))
-            if "position" in good.columns and (good["position"] == 0).any():
-                totals.lowest_position = 0
+            yield good
+    if found.bad_rows:
+        found.remarks.append(f"Bad rows skipped: {found.bad_rows:,}. The first is {found.first_fault}.")
+    if unrated:
+        found.remarks.append(f"Rows with no reward, left out: {unrated:,}.")
+
+
+def _numbered(good: Iterable[pl.DataFrame], found: _Findings) -> Spool:
+    frames = Spool()
+    for frame in good:
+        frames.append(frame.with_columns(row=np.arange(frames.rows, frames.rows + frame.height)))
+        rewards = frame["reward"].to_numpy()
+        found.lowest_reward = min(found.lowest_reward, float(rewards.min()))
+        found.highest_reward = max(found.highest_reward, float(rewards.max()))
+        if "position" in frame.columns and (frame["position"] == 0).any():
+            found.lowest_position = 0
     if not frames.rows:
-        cause = f"The first bad one is {totals.first_fault}" if totals.first_fault else "None has a reward"
+        cause = f"The first bad one is {found.first_fault}" if found.first_fault else "None has a reward"
         raise BandwoodError(f"No row can be used. {cause}.")
-    return frames, totals
+    return frames
+
+
+def _in_learning_order(frames: Spool, *, shuffle: bool) -> Spool:
+    """A policy takes the latest rows for the present, so only their times may decide which come last."""
+    times = np.concatenate(
+        [frame.get_column("time", default=frame["row"] * 0).to_numpy().copy() for frame in frames]
+    )
+    ordered = np.sort(times)
+    if shuffle and (ordered[_MOST_TIES:] == ordered[:-_MOST_TIES]).any():
+        order = np.random.default_rng(0).permutation(len(times))
+        return reordered(frames, order[np.argsort(times[order], kind="stable")])
+    return frames if (times == ordered).all() else reordered(frames, np.argsort(times, kind="stable"))
 
 
 def _reward_range(lowest: float, highest: float, has_ratings: bool) -> tuple[float, float]:

@@ -6,26 +6,29 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from bandwood.context.encoder.frames import OBJECTS
 from bandwood.context.encoder.values import UNNAMED
-from bandwood.errors import BandwoodError
 from bandwood.logs import cells
 from bandwood.logs.cells import Reader
-from bandwood.logs.leaks import DESCRIBES_ITEM, leak
-from bandwood.logs.roles import LogColumns, MainColumns, named_columns
+from bandwood.logs.leaks import DESCRIBES_ITEM, DESCRIBES_OUTCOME, leak
+from bandwood.logs.objects import FIELD_PREFIX, Objects
+from bandwood.logs.roles import LogColumns, MainColumns, is_rating, named_columns
+from bandwood.logs.totals import total_kind
+from bandwood.recommender.model import PLACEMENT_FIELD
+from bandwood.recommender.request import DEFAULT_PLACEMENT
 from bandwood.tables import ColumnRole, name_key, uselessness
-from bandwood.tables.columns import name_words
+from bandwood.tables.columns import name_words, without_type
 from bandwood.tables.delimited import OVERFLOW
-from bandwood.tables.documents import decode_json
-from bandwood.tables.frames import as_text, from_records
+from bandwood.tables.frames import as_text
 from bandwood.tables.survey import Survey
 
 # Prefixes of the columns of a parsed batch, beside item, reward, probability, position and time.
 CONTEXT, EXTRA, ITEM_FEATURE = "context:", "extra:", "feature:"
-LOGGED_FIELD = "context."
 
 # In fewer rows than this, a column of visitors' ids may have no repeats by chance.
 _ROWS_TO_TELL_A_CODE = 1000
 _ZEROS = ["0", "0.0", "0,0", "0.00", "0,00", "false", "False", "FALSE", "NA", "NULL"]
+_OTHER_TOTALS = {"cost", "spend", "spent", "conversions", "purchases", "orders", "sales", "rate", "reach"}
 # These repeat within a list, and never come back.
 _REQUEST_ID = re.compile("(request|decision|impression|event|session|pageview|slate|trace)id")
 
@@ -38,7 +41,7 @@ class Plan:
 
     @property
     def has_ratings(self) -> bool:
-        return not {"rating", "stars"}.isdisjoint(name_words(self.main.reward))
+        return is_rating(self.main.reward)
 
     def add(self, name: str, reader: Reader, role: str, reason: str = "") -> None:
         self.readers[name] = reader
@@ -48,7 +51,7 @@ class Plan:
         self.roles.setdefault(column, ColumnRole(column, "ignored", reason))
 
     def set_aside_for_items(self, column: str) -> None:
-        self.add(ITEM_FEATURE + column, cells.extra_reader(column, escaped=False), "ignored", DESCRIBES_ITEM)
+        self.add(ITEM_FEATURE + column, Reader(column, as_text, cells.never_bad), "ignored", DESCRIBES_ITEM)
 
     def cells(self, batch: pl.DataFrame, column: str) -> pl.Series:
         if column not in batch.columns:
@@ -72,6 +75,12 @@ class Plan:
                 faults.append(
                     (bad, f"has {shown} in column {reader.column!r}, which must be {reader.expected}")
                 )
+        if self.main.showings and (kind := total_kind(self.main.reward)) != "amount":
+            most = values["showings"] if kind == "count" else 1
+            if (bad := ~values["reward"].is_between(0, most).fill_null(True)).any():
+                faults.append(
+                    (bad, f"has a {self.main.reward!r} that {self.main.showings!r} cannot account for")
+                )
         if not faults:
             return pl.DataFrame(values), pl.repeat(False, batch.height, eager=True), ""
         first = min(faults, key=lambda fault: fault[0].arg_true()[0])[1]
@@ -81,19 +90,23 @@ class Plan:
 def make_plan(
     survey: Survey,
     main: MainColumns,
-    given: LogColumns,
+    objects: Objects,
     catalog_columns: Collection[str],
     reward_range: tuple[float, float] | None,
 ) -> Plan:
-    plan = Plan(main)
+    plan, given = Plan(main), objects.other_columns
     _plan_main_columns(plan, survey.sample, given, reward_range)
     for name in named_columns(survey.sample, given.ignore, "--ignore"):
         plan.ignore(name, "as asked")
     for name in named_columns(survey.sample, given.item_features, "--category, --title or --embedding"):
         plan.set_aside_for_items(name)
-    chosen = named_columns(survey.sample, given.context, "--context")
-    for name in chosen:
-        _plan_context(plan, survey.sample[name])
+    if (column := objects.column) and column not in plan.roles:
+        expected = "a JSON object of numbers, texts and lists of them"
+        reader = Reader(column, objects.parse, lambda _, texts: texts.is_null(), expected)
+        plan.add(CONTEXT + OBJECTS, reader, "context", "objects")
+    for name in named_columns(survey.sample, given.context, "--context"):
+        if name != column:
+            _plan_context(plan, survey.sample[name])
     others = [name for name in survey.sample.columns if name not in plan.roles]
     _plan_other_columns(plan, survey, others, catalog_columns, only_chosen=given.context is not None)
     return plan
@@ -106,9 +119,10 @@ def _plan_main_columns(
     escaped = bool(main.extras) and sample["slot_probability"].dtype == pl.String
     plan.add("item", cells.item_reader(main.item, escaped=escaped), "item")
     blank, reason = _blank_reward(plan, sample[main.reward])
-    plan.add(
-        "reward", cells.reward_reader(sample[main.reward], blank=blank, within=reward_range), "reward", reason
-    )
+    within = None if main.showings else reward_range
+    plan.add("reward", cells.reward_reader(sample[main.reward], blank=blank, within=within), "reward", reason)
+    if main.showings:
+        plan.add("showings", cells.showings_reader(sample[main.showings]), "showings", "of each row")
     if main.probability:
         plan.add("probability", cells.probability_reader(sample[main.probability]), "probability")
     if main.position:
@@ -120,12 +134,18 @@ def _plan_main_columns(
         plan.roles[main.clock] = ColumnRole(main.clock, "time", "the time of day")
     for name in main.extras:
         plan.add(EXTRA + name, cells.extra_reader(name, escaped=escaped), "request")
+    if "placement" in main.extras:
+        # The policy learns the placement as one more label.
+        names = plan.readers[EXTRA + "placement"].parse
+        plan.readers[CONTEXT + PLACEMENT_FIELD] = Reader(
+            "placement", lambda raw: names(raw).replace(DEFAULT_PLACEMENT, None), cells.never_bad
+        )
 
 
 def _blank_reward(plan: Plan, sample: pl.Series) -> tuple[float | None, str]:
     """What an empty reward means: NaN for a row to leave out, None for a mistake."""
-    if plan.main.extras:
-        return float("nan"), ""
+    if plan.main.extras or plan.main.showings:
+        return float("nan") if plan.main.extras else 0.0, ""
     has_zeros = (cells.reward_reader(sample, blank=None, within=None).parse(sample) == 0).any()
     if not plan.has_ratings and not has_zeros and sample.null_count() > 0.2 * len(sample):
         return 0.0, "an empty cell is 0"
@@ -138,15 +158,14 @@ def _plan_other_columns(
     sample = survey.sample
     items = plan.readers["item"].parse(sample[plan.main.item])
     rewards = plan.readers["reward"].parse(sample[plan.main.reward])
-    has_objects = any(name.startswith(LOGGED_FIELD) for name in sample.columns)
     for name in names:
-        if name_key(name) == "context" and (has_objects or sample[name].null_count() == sample.height):
-            unread = Reader(name, as_text, lambda _, text: text.is_not_null(), "a JSON object")
-            plan.add("unread", unread, "context", "objects")
-            continue
-        reason = None if name.startswith(LOGGED_FIELD) else _uselessness(survey, name)
-        if reason is None and not name.startswith(LOGGED_FIELD):
-            reason = leak(_comparable(sample[name]), items, rewards, catalog_columns)
+        reason = None
+        if plan.main.showings and not _OTHER_TOTALS.isdisjoint(name_words(name)):
+            reason = DESCRIBES_OUTCOME
+        elif not name.startswith(FIELD_PREFIX):
+            reason = _uselessness(survey, name) or leak(
+                _comparable(sample[name]), items, rewards, catalog_columns
+            )
         if reason == DESCRIBES_ITEM:
             plan.set_aside_for_items(name)
         elif reason or only_chosen:
@@ -176,30 +195,8 @@ def _uselessness(survey: Survey, name: str) -> str | None:
 
 
 def _plan_context(plan: Plan, sample: pl.Series) -> None:
-    reader = cells.context_reader(sample, guess=not sample.name.startswith(LOGGED_FIELD))
+    reader = cells.context_reader(sample)
     kind = cells.describe(reader.parse(sample.head(1)).dtype)
     is_whole_context = name_key(sample.name) == "context" and kind == "vectors"
-    name = UNNAMED if is_whole_context else sample.name.removeprefix(LOGGED_FIELD)
+    name = UNNAMED if is_whole_context else without_type(sample.name).removeprefix(FIELD_PREFIX)
     plan.add(CONTEXT + name, reader, "context", kind)
-
-
-def with_context_fields(batch: pl.DataFrame) -> pl.DataFrame:
-    """Spread a column `context` of JSON objects into a column per field. Other cells stay."""
-    name = next((name for name in batch.columns if name_key(name) == "context"), None)
-    if name is None or batch[name].dtype != pl.String or not batch[name].str.starts_with("{").any():
-        return batch
-    texts = batch[name].unique(maintain_order=True)
-    objects = [_object(text) for text in texts]
-    is_object = pl.Series([value is not None for value in objects])
-    rows = batch[name].replace_strict(texts, range(len(texts)), return_dtype=pl.UInt32)
-    fields = from_records([{"context": value} for value in objects]).drop("context", strict=False)
-    others = pl.when(~is_object.gather(rows)).then(pl.col(name))
-    return batch.with_columns(others, *(field.gather(rows) for field in fields))
-
-
-def _object(text: str | None) -> dict[str, object] | None:
-    try:
-        value = decode_json(text or "{}")
-    except BandwoodError:
-        return None
-    return value if isinstance(value, dict) else None

@@ -2,22 +2,32 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import polars as pl
 
 from bandwood.errors import BandwoodError
-from bandwood.tables import find_column, name_key
-from bandwood.tables.columns import listed
+from bandwood.tables import find_column, name_key, numbers_of
+from bandwood.tables.columns import listed, name_words
 
 ONLY_CLICKS = (
     "From clicks alone one can learn what was popular, but not what visitors prefer, because what they "
     "passed over is missing. Add a row with reward 0 for each item that was shown and not clicked."
 )
 # The columns of `bandwood export` that have no other role.
-EXPORT_EXTRAS = ("decision_id", "holdout", "exclude", "among", "category_filter")
+EXPORT_EXTRAS = (
+    *("decision_id", "holdout", "user_id", "placement", "given", "exclude", "among", "category_filter"),
+    *("where", "exclude_seen", "keep_unknown", "pin", "boost", "purchases", "revenue"),
+)
 
 # Usual names, surest first: a later group counts only if no column has a name of an earlier one.
 _KINDS_OF_ITEM = ["item", "product", "article", "movie", "book", "video", "content", "story", "track", "ad"]
+_EPOCHS = [
+    "".join(parts)
+    for parts in product(
+        ["", "event", "unix"], ["timestamp", "time", "ts", "epoch"], ["", "ms", "s", "utc", "unix"]
+    )
+]
 _USUAL_NAMES = {
     "item": [
         ["sku", "handle", *(f"{kind}_id" for kind in _KINDS_OF_ITEM)],
@@ -32,8 +42,30 @@ _USUAL_NAMES = {
         ["propensity_score", "pscore", "propensity", "probability", "prob", "slot_probability", "action_prob"]
     ],
     "position": [["position"], ["pos", "slot", "rank"]],
-    "time": [["timestamp", "datetime", "event_time", "shown_at"], ["time", "ts", "created_at"], ["date"]],
+    "time": [
+        ["timestamp", "datetime", "event_time", "shown_at"],
+        ["time", "ts", "created_at"],
+        ["date"],
+        _EPOCHS,
+    ],
 }
+# In a log of totals.
+_COUNTED = ["{}s", "n_{}s", "num_{}s", "total_{}s", "{}_count"]
+_SHOWINGS = [
+    *(
+        form.format(name)
+        for form in _COUNTED
+        for name in ("impression", "showing", "show", "display", "trial")
+    ),
+    *("impr", "imps", "times_shown"),
+]
+# Beside a count of clicks these are showings; beside a single click they describe the visitor.
+_PERHAPS_SHOWINGS = ["shown", "views", "view_count", "pageviews", "sends", "sent"]
+_TOTALS = [[form.format(name) for form in _COUNTED] for name in ("click", "conversion", "purchase")] + [
+    ["ctr"]
+]
+# Less of these is better, and the model would seek more.
+_COSTS = {"cost", "costs", "loss", "regret", "penalty", "latency", "bounce", "bounced", "churn", "churned"}
 # Below this, a number named "time" is an hour or a duration, not an epoch or a spreadsheet's date.
 _LEAST_TIME = 20_000
 
@@ -61,8 +93,9 @@ class LogColumns:
     item_features: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if isinstance(self.ignore, str):
-            object.__setattr__(self, "ignore", [self.ignore])
+        for option in "ignore", "context":
+            if isinstance(getattr(self, option), str):
+                object.__setattr__(self, option, [getattr(self, option)])
 
 
 @dataclass(frozen=True)
@@ -74,6 +107,8 @@ class MainColumns:
     time: str | None
     # The time of day, where it stands apart from the date.
     clock: str | None
+    # How many showings each row stands for, in a log of totals.
+    showings: str | None
     extras: tuple[str, ...]
 
 
@@ -110,11 +145,8 @@ def find_main_columns(sample: pl.DataFrame, given: LogColumns, catalog_id: str |
         return None
 
     item, reward = find("item"), find("reward")
-    if reward is None:
-        raise NoRewards(
-            f"The log has no column of rewards. Name one of {listed(sample.columns)} with --reward. "
-            f"Or is each row a click? {ONLY_CLICKS}"
-        )
+    reward, showings = _find_totals(sample, free, reward)
+    reward = _checked_reward(sample, reward, item)
     if item is None:
         raise BandwoodError(
             f"The log has no column of items. Name one of {listed(sample.columns)} with --item."
@@ -125,7 +157,47 @@ def find_main_columns(sample: pl.DataFrame, given: LogColumns, catalog_id: str |
     is_export = probability == "slot_probability" and "decision_id" in sample.columns
     extras = tuple(name for name in EXPORT_EXTRAS if is_export and name in sample.columns)
     has_date = time is not None and name_key(time) == "date"
-    return MainColumns(item, reward, probability, position, time, clock if has_date else None, extras)
+    return MainColumns(
+        item, reward, probability, position, time, clock if has_date else None, showings, extras
+    )
+
+
+def _find_totals(sample: pl.DataFrame, free: list[str], reward: str | None) -> tuple[str | None, str | None]:
+    """The reward and the showings, if each row stands for many showings. Else the reward as it was."""
+
+    def find(names: list[str], role: str) -> str | None:
+        return find_column(free, names, role=f"log's {role}", option="--ignore")
+
+    total = reward or next(filter(None, (find(names, "reward") for names in _TOTALS)), None)
+    is_count = name_key(total or "") in {name_key(name) for names in _TOTALS for name in names}
+    showings = find(_SHOWINGS, "showings") or (find(_PERHAPS_SHOWINGS, "showings") if is_count else None)
+    if total is None or showings is None or is_rating(total) or not _has_digits(sample[showings]):
+        return reward, None
+    # How often the visitor had seen the item before starts at 0.
+    is_history = not is_count and (numbers_of(sample[showings])(sample[showings]) == 0).any()
+    return (reward, None) if is_history else (total, showings)
+
+
+def _checked_reward(sample: pl.DataFrame, reward: str | None, item: str | None) -> str:
+    costs = [name for name in sample.columns if not _COSTS.isdisjoint(name_words(name))]
+    is_bandit_log = name_key(item or "") in ("action", "arm")
+    if reward in costs or (reward is None and costs and is_bandit_log):
+        cost = reward or costs[0]
+        raise BandwoodError(
+            f"Less of {cost!r} is better, and a model seeks more of its reward. "
+            f"Give a column in which more is better, such as 1 - {cost}, and name it reward."
+        )
+    if reward is None:
+        others = [name for name in sample.columns if name not in costs]
+        raise NoRewards(
+            f"The log has no column of rewards. Name one of {listed(others)} with --reward. "
+            f"Or is each row a click? {ONLY_CLICKS}"
+        )
+    return reward
+
+
+def is_rating(name: str) -> bool:
+    return not {"rating", "stars"}.isdisjoint(name_words(name))
 
 
 def _has_values(cells: pl.Series) -> bool:

@@ -16,8 +16,8 @@ from bandwood.behaviour import Behaviour
 from bandwood.catalog import Catalog
 from bandwood.errors import BandwoodError
 from bandwood.policies.protocol import Learner
+from bandwood.recommender.fingerprints import note_events
 from bandwood.recommender.ledger import Listener
-from bandwood.recommender.milestones import note_events
 from bandwood.recommender.model import Model, with_placement
 from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.recommender.placements import DISCOUNT, slot_features

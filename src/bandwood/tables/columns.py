@@ -12,6 +12,9 @@ _IDENTIFIER_WORDS = {"id", "uuid", "guid", "sku", "code", "zip", "zipcode", "pos
 _JOINED_IDENTIFIER = re.compile(
     r"(user|item|product|movie|customer|session|visitor|store|shop|article|client)id"
 )
+_TYPE = re.compile(
+    r"(?i)(?<=\S)(:| ?\()(token|float|double|int|integer|long|str|string|bool)(\d\d|_seq)?\)?$"
+)
 _PERSON = re.compile(r"uid|(user|customer|visitor|client|account)(no|nr|num|number|key|idx|index)?")
 _CODE_WORD = re.compile(r"(isbn|issn|ean|upc|gtin|asin|mpn|barcode|uuid|guid)\d*")
 _LINK = r"(?i)^(https?://|www\.|//|data:|/\S+$)|^\S+\.(jpe?g|png|gif|webp|svg|html?)$"
@@ -29,7 +32,12 @@ class ColumnRole:
 
 def name_words(name: str) -> list[str]:
     """`userId`, `User ID` and `user_id` all give `user`, `id`."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", without_type(name)).casefold())
+
+
+def without_type(name: str) -> str:
+    """Some headers give each column's type, as in `user_id:token` or `time (int)`."""
+    return _TYPE.sub("", name)
 
 
 def name_key(name: str) -> str:
@@ -63,7 +71,7 @@ def listed(names: Sequence[str]) -> str:
 def is_identifier(name: str) -> bool:
     """Whether the name says that the column's numbers are labels, not quantities."""
     words = name_words(name)
-    if _PERSON.fullmatch("".join(words)):
+    if _PERSON.fullmatch("".join(words)) or name.endswith(":token"):
         return True
     return bool(words and (words[-1] in _IDENTIFIER_WORDS or _JOINED_IDENTIFIER.fullmatch(words[-1])))
 

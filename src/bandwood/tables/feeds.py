@@ -63,6 +63,8 @@ def _record(item: Element) -> dict[str, list[str]]:
         for name, value in _values(element, _name(element), 1):
             cells[name].append(value)
     record = {**others, **own, **merchant}
+    if "category" in record:  # several are so many categories, and not one path
+        record["categories"] = record.pop("category")
     if "id" not in record and (key := record.pop("guid", None) or item.get("id") or record.get("link")):
         record["id"] = [key] if isinstance(key, str) else key[:1]
     return record

@@ -98,7 +98,9 @@ def _plain_columns(series: pl.Series, depth: int) -> Iterator[pl.Series]:
     dtype = series.dtype
     if depth > MAX_NESTING:
         raise too_deep()
-    if isinstance(dtype, pl.Struct):
+    if isinstance(dtype, pl.Struct) and _is_context(series.name):
+        yield from _python_columns(series.name, series.to_list(), depth)
+    elif isinstance(dtype, pl.Struct):
         for field in series.struct.unnest():
             yield from _plain_columns(field.alias(f"{series.name}.{field.name}"), depth + 1)
     elif dtype == pl.Object or (isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_nested()):
@@ -136,12 +138,17 @@ def _python_columns(name: str, values: list[Any], depth: int) -> Iterator[pl.Ser
     if (float in types and not types <= {int, float}) or any(kind.__name__ in _PANDAS_GAPS for kind in types):
         values = [None if _is_gap(value) else value for value in values]
         types = set(map(type, values)) - {_NONE}
-    if types and all(issubclass(kind, Mapping) for kind in types):
+    if types and all(issubclass(kind, Mapping) for kind in types) and not _is_context(name):
         yield from _record_columns([value or {} for value in values], f"{name}.", depth + 1)
     elif types and all(issubclass(kind, list | tuple | set | np.ndarray) for kind in types):
         yield _lists(name, values)
     else:
         yield _scalars(name, values)
+
+
+def _is_context(name: str) -> bool:
+    """A log's contexts stay whole, as JSON: a column for each field would lose mixed values' types."""
+    return name.lower() == "context"
 
 
 def _is_gap(value: Any) -> bool:
@@ -200,7 +207,13 @@ def _has_long_integer(values: list[Any], dtype: pl.DataType) -> bool:
 def _text(value: Any) -> str | None:
     if isinstance(value, Mapping | list | tuple):
         try:
-            return msgspec.json.encode(value, enc_hook=str).decode()
+            return msgspec.json.encode(value, enc_hook=_jsonable).decode()
         except RecursionError:
             raise too_deep() from None
     return None if value is None or (isinstance(value, float) and np.isnan(value)) else str(value)
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return dict(value) if isinstance(value, Mapping) else None if _is_gap(value) else str(value)

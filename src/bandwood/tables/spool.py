@@ -9,6 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from bandwood.arrays import Longs
+
 _BYTES_IN_MEMORY = 32 << 20
 _BYTES_SORTED_AT_ONCE = 64 << 20
 _SORTED_FRAME_ROWS = 100_000
@@ -47,24 +49,24 @@ class Spool:
 def sorted_by(spool: Spool, column: str) -> Spool:
     """The rows in the order of a numeric column, ties as they were. Only that column is ever held whole."""
     keys = np.concatenate([frame[column].to_numpy().copy() for frame in spool])
-    if (keys[1:] >= keys[:-1]).all():
-        return spool
-    count = spool.bytes // _BYTES_SORTED_AT_ONCE + 1
-    buckets = np.empty(len(keys), np.int32)
-    for bucket, rows in enumerate(np.array_split(np.argsort(keys, kind="stable"), count)):
-        buckets[rows] = bucket
+    return spool if (keys[1:] >= keys[:-1]).all() else reordered(spool, np.argsort(keys, kind="stable"))
 
+
+def reordered(spool: Spool, order: Longs) -> Spool:
+    """The rows with these numbers. They go through buckets that each fit in memory."""
+    bucket_rows = spool.rows // (spool.bytes // _BYTES_SORTED_AT_ONCE + 1) + 1
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
     pieces, result = Spool(), Spool()
     indexes: dict[int, list[int]] = {}
-    start = 0
     for frame in spool:
-        marked = frame.with_columns(pl.Series("bucket", buckets[start : start + frame.height]))
-        for (bucket,), piece in marked.partition_by("bucket", as_dict=True, include_key=False).items():
+        place, places = places[: frame.height], places[frame.height :]
+        marked = frame.with_columns(_place=place, _bucket=place // bucket_rows)
+        for (bucket,), piece in marked.partition_by("_bucket", as_dict=True, include_key=False).items():
             indexes.setdefault(bucket, []).append(pieces.append(piece))
-        start += frame.height
     spool.close()
     for bucket in sorted(indexes):
-        ordered = pl.concat(pieces[index] for index in indexes[bucket]).sort(column, maintain_order=True)
+        ordered = pl.concat(pieces[index] for index in indexes[bucket]).sort("_place").drop("_place")
         for frame in ordered.iter_slices(_SORTED_FRAME_ROWS):
             result.append(frame)
     return result

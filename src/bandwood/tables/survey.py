@@ -1,6 +1,5 @@
 """The first pass over a long table: keep its rows as they are, and a sample to judge its columns by."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,12 +22,11 @@ class Survey:
     head: pl.DataFrame
 
 
-def survey(source: Source, prepare: Callable[[pl.DataFrame], pl.DataFrame] = lambda batch: batch) -> Survey:
+def survey(source: Source) -> Survey:
     frames, share = Spool(), 1.0
     samples: list[pl.DataFrame] = []
     random = np.random.default_rng(0)
     for batch in read_batches(source, keep_overflow=True):
-        batch = prepare(batch)
         frames.append(batch)
         samples.append(batch.drop(OVERFLOW, strict=False).filter(random.random(batch.height) < share))
         if sum(map(len, samples)) > min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(1, batch.width)):

@@ -40,10 +40,8 @@ class Columns:
         self.names += [""] * more
         for column, name in zip(columns, names, strict=True):
             self.names[column] = name
-        self.blank, self._uses, self._last_used = (
-            np.append(array, np.zeros(more, array.dtype))
-            for array in (self.blank, self._uses, self._last_used)
-        )
+        self.blank = np.pad(self.blank, (0, more))
+        self._uses, self._last_used = np.pad([self._uses, self._last_used], ((0, 0), (0, more)))
         self.blank[columns], self._uses[columns], self._last_used[columns] = blank, 0, self.contexts
         self.reused += reused
         self.revision += 1

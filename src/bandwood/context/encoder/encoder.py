@@ -31,7 +31,8 @@ class Encoder:
 
     def __init__(self, kinds: Mapping[str, str] | None = None) -> None:
         self.kinds = check_kinds({} if kinds is None else kinds)
-        self._ignored = {name for name, kind in self.kinds.items() if kind == "ignore"}
+        self._folded_kinds = {folded(name): kind for name, kind in self.kinds.items()}
+        self._ignored = {name for name, kind in self._folded_kinds.items() if kind == "ignore"}
         self._readers = {name: READERS[kind] for name, kind in self.kinds.items() if kind in READERS}
         self._columns, self._sightings = Columns(), Sightings()
         self.fields: dict[str, Field] = {}
@@ -247,7 +248,8 @@ class Encoder:
         self._columns.keep_only({column for field in self.fields.values() for column in field.columns()})
 
     def _add_field(self, name: str) -> Field:
-        self.fields[name] = Field(name, self.kinds.get(name), self._columns, self._sightings)
+        kind = self.kinds.get(name) or self._folded_kinds.get(folded(name))
+        self.fields[name] = Field(name, kind, self._columns, self._sightings)
         self._folded_fields.setdefault(folded(name), self.fields[name])
         self._sample_until = self._columns.contexts + _SAMPLE_FIRST
         self._columns.revision += 1

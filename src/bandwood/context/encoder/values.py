@@ -32,7 +32,7 @@ Flat: TypeAlias = dict[str, Value]
 
 
 def flatten(context: Any, ignored: Container[str] = ()) -> Flat:
-    """A checked copy of a context that shares nothing with it."""
+    """A checked copy of a context that shares nothing with it. `ignored` holds folded names."""
     flat: Flat = {}
     if type(context) is dict or isinstance(context, Mapping):
         _gather(context, "", 1, ignored, flat)
@@ -69,7 +69,7 @@ def _gather(context: Mapping[Any, Any], prefix: str, depth: int, ignored: Contai
         name = prefix + key if type(key) is str else prefix + str(key)
         if len(name) > LONGEST_KEPT or not name.isascii():
             name = _text(UNNAMED, name)
-        if name in ignored:
+        if ignored and folded(name) in ignored:
             continue
         kind = type(value)
         if (kind is str and 0 < len(value) <= LONGEST_KEPT and value.isascii()) or (

@@ -1,0 +1,76 @@
+"""A log's column `context` of JSON objects. Each is read as the context of a request is, with no guessing."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+import polars as pl
+
+from bandwood.context.encoder.values import Flat, flatten, folded
+from bandwood.errors import BandwoodError
+from bandwood.logs.roles import LogColumns
+from bandwood.tables import name_key
+from bandwood.tables.documents import decode_json
+from bandwood.tables.frames import as_text
+
+# A file that was flattened has a column for each field, named like this.
+FIELD_PREFIX = "context."
+_MOST_NAMES = 100_000
+
+
+class Objects:
+    """`names` gathers the fields' names. The user may choose or ignore them as if they were columns."""
+
+    def __init__(self, sample: pl.DataFrame, given: LogColumns) -> None:
+        self.column = _column_of_objects(sample)
+        self.names: dict[str, None] = {}
+        self._ignored: set[str] = set()
+        self._chosen: set[str] | None = None
+        if self.column and (given.ignore or given.context):
+            self.parse(sample[self.column])
+        known, self.names = set(map(folded, self.names)), {}
+        self._ignored, ignore = _split(given.ignore, known, sample.columns)
+        chosen, context = _split(given.context or (), known, sample.columns)
+        if given.context is not None and "context" not in map(name_key, context):
+            self._chosen = chosen
+        self.other_columns = replace(given, ignore=ignore, context=None if given.context is None else context)
+
+    def parse(self, cells: pl.Series) -> pl.Series:
+        """Each context as `flatten` gives it, in JSON; null for a cell that holds none."""
+        texts = as_text(cells).fill_null("{}")
+        distinct = texts.unique(maintain_order=True)
+        flats = map(self._flat, distinct.to_list())
+        checked = [None if flat is None else msgspec.json.encode(flat).decode() for flat in flats]
+        return texts.replace_strict(distinct, checked, return_dtype=pl.String)
+
+    def _flat(self, text: str) -> Flat | None:
+        with suppress(BandwoodError):
+            flat = flatten(decode_json(text))
+            if self._ignored or self._chosen is not None:
+                flat = {name: value for name, value in flat.items() if self._is_wanted(folded(name))}
+            if len(self.names) < _MOST_NAMES:
+                self.names |= dict.fromkeys(flat)
+            return flat
+        return None
+
+    def _is_wanted(self, name: str) -> bool:
+        return name not in self._ignored and (self._chosen is None or name in self._chosen)
+
+
+def _column_of_objects(sample: pl.DataFrame) -> str | None:
+    """In any log but an export, a column `context` may instead hold labels or vectors."""
+    for cells in (column for column in sample if name_key(column.name) == "context"):
+        has_objects = cells.dtype == pl.String and cells.str.contains(r'^\{\s*["}]').any()
+        if has_objects or not cells.count() or "slot_probability" in sample.columns:
+            return cells.name
+    return None
+
+
+def _split(names: Sequence[str], fields: set[str], columns: list[str]) -> tuple[set[str], list[str]]:
+    """Those of the names that are fields, and the others."""
+    as_fields = {name: folded(name.removeprefix(FIELD_PREFIX)) for name in names}
+    found = {name for name, field in as_fields.items() if field in fields}
+    return {as_fields[name] for name in found}, [
+        name for name in names if name not in found or name in columns
+    ]

@@ -1,0 +1,139 @@
+"""Was this model trained on this log, and on which of its rows?"""
+
+import zlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from bandwood.arrays import Doubles, Flags
+from bandwood.catalog.tree import NO_NODE
+from bandwood.logs.log import Log, LogBatch
+from bandwood.recommender.fingerprints import (
+    HashedRows,
+    Hashes,
+    event_code,
+    learned_share,
+    mix,
+    sample_hashes,
+)
+
+if TYPE_CHECKING:
+    from bandwood.recommender import Recommender
+
+_MOST_LOGS = 1000
+_MODULUS = 2**52  # exact in any reader of JSON
+_SURE = 0.98
+_FEWEST_ROWS = 32  # in which a likeness to learned rows is no chance
+
+
+class Overlap:
+    """Compares a log with a model's fingerprints. Its arrays are in the order of the file's rows."""
+
+    def __init__(self, recommender: "Recommender", log: Log) -> None:
+        self._notes = recommender.notes
+        self._hashes = HashedRows(*np.zeros((3, log.rows), np.uint64))
+        self._times, self._has_times = np.zeros(log.rows), log.has_times
+        for batch in log.batches():
+            for whole, part in zip(self._hashes, _hashed(recommender, batch), strict=True):
+                whole[batch.rows] = part
+            self._times[batch.rows] = 0 if batch.times is None else batch.times
+        self._order = np.argsort(self._times, kind="stable")
+
+    def share(self, rows: Flags | None = None) -> float:
+        """An estimate of the share of these rows, or of all, that the model has learned."""
+        order = self._order if rows is None else self._order[rows[self._order]]
+        # A log that was given to `learn` was learned as it stood, and not in time order.
+        orders = [order] if (np.diff(order) > 0).all() else [order, np.sort(order)]
+        return max(learned_share(self._notes, self._in_order(each)) for each in orders)
+
+    def learned_rows(self) -> Flags:
+        """The rows that were surely learned: an earlier log that this one extends, or a period they share."""
+        logs, learned = self._notes.get("fitted_logs", []), np.zeros(len(self._times), bool)
+        hashes, times, rows = self._timed_hashes(), self._times[self._order], len(learned)
+        in_file, in_time = (np.r_[np.uint64(0), np.cumsum(each)] for each in (hashes, hashes[self._order]))
+        periods = [(log, _span(times, *log["period"])) for log in logs if log["period"] and self._has_times]
+        for log in (log for log in logs if log["rows"] <= rows):
+            for span in slice(0, log["rows"]), slice(rows - log["rows"], rows):
+                if _digest(in_file, span) == log["digest"]:
+                    learned[span] = True
+        doubtful = np.full(rows, not periods)
+        for log, span in periods:
+            (learned if _digest(in_time, span) == log["digest"] else doubtful)[self._order[span]] = True
+        doubtful &= ~learned
+        if doubtful.sum() >= _FEWEST_ROWS and self.share(doubtful) >= _SURE:
+            learned |= doubtful
+        return learned
+
+    def notes(self) -> dict[str, Any]:
+        """What to add to the model's notes once the log is learned."""
+        first, last = float(self._times.min()), float(self._times.max())
+        log = {
+            "rows": len(self._times),
+            "digest": int(self._timed_hashes().sum()) % _MODULUS,
+            "period": [first, last, int((self._times == last).sum())] if self._has_times else None,
+        }
+        earlier = [other for other in self._notes.get("fitted_logs", []) if other != log]
+        return {
+            "fitted_rows": sample_hashes(self._notes, self._in_order(self._order)),
+            "fitted_logs": [*earlier, log][-_MOST_LOGS:],
+        }
+
+    def _in_order(self, order: Any) -> HashedRows:
+        return HashedRows(*(hashes[order] for hashes in self._hashes))
+
+    def _timed_hashes(self) -> Hashes:
+        return mix(self._hashes.rows + self._times.view(np.uint64))
+
+
+def fitted_share(recommender: "Recommender", log: Log) -> float:
+    """An estimate of the share of the log's rows that the recommender has learned, by any route."""
+    if not recommender.events_learned:
+        return 0.0
+    overlap = Overlap(recommender, log)
+    return min(
+        max(overlap.share(), float(overlap.learned_rows().mean())), recommender.events_learned / log.rows
+    )
+
+
+def _digest(running_sums: Hashes, span: slice) -> int:
+    """Of a span of rows, in whatever order they stand."""
+    return (int(running_sums[span.stop]) - int(running_sums[span.start])) % _MODULUS
+
+
+def _span(times: Doubles, first: float, last: float, rows_at_last: int) -> slice:
+    """The rows in a period. Where times are only dates, a later export has more rows on the last day."""
+    start, ties = np.searchsorted(times, [first, last])
+    return slice(start, min(ties + rows_at_last, np.searchsorted(times, last, "right")))
+
+
+def _hashed(recommender: "Recommender", batch: LogBatch) -> HashedRows:
+    # Polars' own hashes change between its versions.
+    rows = outcomes = mix(_column_hashes(batch.items) + _column_hashes(pl.Series(batch.rewards)))
+    for name in sorted(batch.contexts.columns):
+        if not batch.contexts[name].dtype.is_nested():
+            rows = mix(rows + _column_hashes(batch.contexts[name]))
+    if batch.times is not None:
+        # Only the fraction of a second: whole seconds or counters recur in made-up logs.
+        rows = mix(rows + np.rint(batch.times % 1 * 1000).astype(np.uint64))
+
+    def code(item: str) -> int:
+        leaf = recommender.catalog.find(item)
+        return 0 if leaf == NO_NODE else event_code(recommender.catalog.ids[leaf])
+
+    codes = _mapped(batch.items, code)
+    return HashedRows(outcomes, rows, codes + ((codes > 0) & (batch.rewards > recommender.reward_range[0])))
+
+
+def _column_hashes(values: pl.Series) -> Hashes:
+    if values.dtype == pl.String:
+        return _mapped(values.fill_null(""), lambda text: zlib.crc32(text.encode()))
+    numbers = values.to_physical().cast(pl.Float32).fill_nan(None).fill_null(np.inf).to_numpy()
+    return mix(numbers.view(np.uint32).astype(np.uint64))
+
+
+def _mapped(texts: pl.Series, hashed: Callable[[str], int]) -> Hashes:
+    distinct = texts.unique()
+    hashes = texts.replace_strict(distinct, list(map(hashed, distinct.to_list())), return_dtype=pl.UInt64)
+    return np.asarray(hashes.to_numpy(), np.uint64)
