@@ -74,7 +74,7 @@ def test_a_model_is_continued_with_a_new_catalog_and_log():
     result = succeeding("fit", "items.csv", "--model", MODEL, "--log", "today.csv")
     assert "150 events" in result.output and "twice" not in result.messages
     assert sorted(recommended()["items"]) == ["a", "b", "c", "e"]
-    assert "100% of these rows were learned before" in succeeding("fit", MODEL, "--log", "log.csv").messages
+    assert "learned before, left out: 100." in succeeding("fit", MODEL, "--log", "log.csv").messages
 
 
 def test_policy_settings():

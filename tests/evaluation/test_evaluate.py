@@ -85,7 +85,7 @@ def test_no_policy_is_scored_on_a_row_that_it_has_learned(policy):
         walk(log, [record], lambda _: None)
         return record.choices.chances
 
-    log = uniform_log(1000)
+    log = uniform_log(1000).with_columns(timestamp=pl.int_range(1000))
     changed = log.with_columns(
         click=pl.when(pl.int_range(1000) < 300).then("click").otherwise(1 - pl.col("click"))
     )
