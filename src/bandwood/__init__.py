@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from bandwood.errors import BandwoodError, ItemNotShown, UnknownDecision, UnknownItem
+from bandwood.errors import BandwoodError, ItemNotShown, ServiceUnavailable, UnknownDecision, UnknownItem
 
 if TYPE_CHECKING:
     from bandwood import policies
     from bandwood.catalog import ItemColumns
+    from bandwood.client import Client
     from bandwood.evaluation import evaluate
     from bandwood.evaluation.backtest.run import backtest
     from bandwood.recommender import Recommender
@@ -15,12 +16,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BandwoodError",
+    "Client",
     "Decision",
     "Explanation",
     "ItemColumns",
     "ItemNotShown",
     "Recommendations",
     "Recommender",
+    "ServiceUnavailable",
     "UnknownDecision",
     "UnknownItem",
     "backtest",
@@ -30,6 +33,7 @@ __all__ = [
 
 # Imported on first use, so that `bandwood --help` does not wait for Numba.
 _HOMES = {
+    "Client": "client",
     "Decision": "results",
     "Explanation": "results",
     "ItemColumns": "catalog",

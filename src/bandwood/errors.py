@@ -17,6 +17,10 @@ class UnknownItem(BandwoodError):
     """The catalog has no item with this id."""
 
 
+class ServiceUnavailable(BandwoodError):
+    """The service did not answer in time, or failed. The call may still have taken effect."""
+
+
 def brief(value: object) -> str:
     """A value as it goes into a one-line message."""
     is_numpy_scalar = getattr(value, "ndim", None) == 0

@@ -9,7 +9,15 @@ from tests.service.servers import on_a_thread
 
 CLIENT, ADMIN = "client-key-0123456789", "admin-key-0123456789"
 PUBLIC = {"/healthz", "/readyz", "/openapi.json"}
-FOR_CLIENTS = {"/v1/recommend", "/v1/reward", "/v1/finish", "/v1/discard", "/metrics"}
+FOR_CLIENTS = {
+    "/v1/recommend",
+    "/v1/reward",
+    "/v1/finish",
+    "/v1/discard",
+    "/v1/events",
+    "/v1/merge",
+    "/metrics",
+}
 
 
 @pytest.fixture
@@ -42,6 +50,35 @@ def test_each_key_opens_its_own_routes_and_no_others(keyed):
     assert admitted(None) == admitted(ADMIN[:-1]) == PUBLIC
     assert admitted(CLIENT) == PUBLIC | FOR_CLIENTS
     assert admitted(ADMIN) == {path for _, path in keyed.routes()}
+
+
+def test_the_client_key_learns_only_of_the_columns_that_are_open_to_it(tmp_path):
+    items = [
+        {"id": n, "Name": f"Mug {n}", "price": 9 + n, "cost": 2 + n, "stock": n, "brand": "Acme"}
+        for n in range(3)
+    ]
+    settings = Settings(keys=keys_for("127.0.0.1", CLIENT, ADMIN), client_fields=("Stock",))
+    with on_a_thread(tmp_path / "log.db", items, settings=settings) as server:
+
+        def ask(key, **body):
+            return server.post("/v1/recommend", json=body, headers={"authorization": f"Bearer {key}"})
+
+        where = {"price": {"$lt": 11}, "stock": {"$gt": 0}, "brand": {"$in": ["Acme"]}}
+        [pick] = ask(CLIENT, k=3, where=where, fields=["title", "price", "image", "stock"]).json()["items"]
+        assert pick["fields"] == {"title": "Mug 1", "price": 10, "image": None, "stock": 1}
+        for body in [
+            {"fields": ["title", "cost"]},
+            {"fields": ["brand"]},
+            {"where": {"cost": {"$lt": 3}}},
+            {"where": {"cost": "3"}},
+            {"where": {"$or": [{"price": 1}, {"$and": [{"COST": {"$in": [2, 3]}}]}]}},
+            {"boost": [{"where": {"cost": 3}, "by": 1000}]},
+        ]:
+            refused = ask(CLIENT, id="refused", **body)
+            assert refused.status_code == 403 and "--client-field" in refused.json()["error"]
+            assert ask(ADMIN, **body).status_code == 200
+        assert ask(CLIENT, where={"brand": {"$lt": "B"}}).status_code == 403
+        assert ask(CLIENT, id="refused").status_code == 200
 
 
 def test_a_browser_gives_the_admin_key_as_a_password_but_not_for_another_site(keyed):

@@ -217,11 +217,14 @@ def test_catalog_changes_hold_from_the_answer_on_and_after_a_restart(tmp_path):
     with on_a_thread(tmp_path / "log.db") as client:
         assert served(client) == {"c", "d"}
         export = "ID;Title\r\nd;Käse\r\n007;Tee\r\n".encode("cp1252")
-        assert (
-            client.put("/v1/items", content=export, headers={"content-type": "text/csv"}).status_code == 200
-        )
+        as_csv = {"content": export, "headers": {"content-type": "text/csv"}}
+        assert "force" in client.put("/v1/items", **as_csv).json()["error"]
+        assert client.put("/v1/items?force=maybe", **as_csv).status_code == 422
+        assert served(client) == {"c", "d"}
+        assert client.put("/v1/items?force=true", **as_csv).status_code == 200
         assert served(client) == {"d", "007"}
         assert client.put("/v1/items", json={"items": []}).status_code == 422
+        assert client.put("/v1/items", json={"items": ["e"], "force": True}).json()["items"] == 1
 
 
 def test_explaining_opens_no_decision_and_leaves_the_model_alone(client):

@@ -12,6 +12,7 @@ class Settings:
     holdout: float = 0.0  # the share of requests that the model does not answer
     retention: float | None = None  # seconds
     snapshot_every: int = 200_000  # records
+    client_fields: tuple[str, ...] = ()  # columns that the client key may read, beyond the usual ones
 
     def __post_init__(self) -> None:
         if not 0 <= self.holdout < 1:

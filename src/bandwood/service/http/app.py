@@ -10,10 +10,10 @@ from litestar import Litestar, Request, Response
 from litestar.datastructures import State
 from litestar.exceptions import HTTPException
 
-from bandwood.errors import BandwoodError, UnknownDecision
+from bandwood.errors import BandwoodError, UnknownDecision, UnknownItem
 from bandwood.service.committer import Overloaded
 from bandwood.service.dashboard import routes as dashboard
-from bandwood.service.http import catalog, decisions, openapi, status
+from bandwood.service.http import catalog, decisions, openapi, operations, questions, visitors
 from bandwood.service.http.access import Refused, Role
 from bandwood.service.http.messages import Problem
 from bandwood.service.http.routing import route
@@ -23,7 +23,7 @@ from bandwood.service.stores import StoreUnavailable
 
 log = logging.getLogger("bandwood")
 
-STATUSES = {UnknownDecision: 404, IdInUse: 409, Overloaded: 503, StoreUnavailable: 503}
+STATUSES = {UnknownDecision: 404, UnknownItem: 404, IdInUse: 409, Overloaded: 503, StoreUnavailable: 503}
 ERROR_HEADERS = {
     401: {"www-authenticate": 'Basic realm="bandwood", charset="UTF-8"'},
     503: {"retry-after": "1"},
@@ -38,7 +38,8 @@ async def openapi_document() -> dict[str, Any]:
     return await asyncio.to_thread(_document)
 
 
-ROUTES = (*decisions.ROUTES, *catalog.ROUTES, *dashboard.ROUTES, *status.ROUTES, openapi_document)
+_PARTS = (decisions, visitors, questions, catalog, operations, dashboard)
+ROUTES = (*(handler for part in _PARTS for handler in part.ROUTES), openapi_document)
 _document = cache(lambda: openapi.document(ROUTES))
 
 
@@ -73,7 +74,8 @@ class App:
 
 def _refusal(_: Request[Any, Any, Any], error: BandwoodError) -> Response[Problem]:
     status = error.status if isinstance(error, Refused) else STATUSES.get(type(error), 422)
-    return Response(Problem(str(error)), status_code=status, headers=ERROR_HEADERS.get(status))
+    headers = {"bandwood-error": type(error).__name__, **ERROR_HEADERS.get(status, {})}  # for `Client`
+    return Response(Problem(str(error)), status_code=status, headers=headers)
 
 
 def _misdirected(call: Request[Any, Any, Any], error: HTTPException) -> Response[Problem]:

@@ -4,9 +4,11 @@ import asyncio
 import gzip
 import io
 import json
+import tempfile
 import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -17,6 +19,20 @@ from bandwood.service.http.access import Refused
 Message = TypeVar("Message")
 
 MEGABYTE = 2**20
+FILE_LIMIT = 256 * MEGABYTE
+# Bodies of these types go to the reader of tables, which tells the format by the content.
+FILE_TYPES = (
+    "text/csv",
+    "text/tab-separated-values",
+    "text/xml",
+    "application/xml",
+    "application/rss+xml",
+    "application/atom+xml",
+    "application/x-ndjson",
+    "application/gzip",
+    "application/vnd.apache.parquet",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+)
 GZIP_SIGNATURE = b"\x1f\x8b"
 
 
@@ -51,6 +67,16 @@ def _decompress(data: bytes, most: int) -> bytes:
         return gzip.GzipFile(fileobj=io.BytesIO(data)).read(most)
     except (OSError, EOFError, zlib.error) as error:
         raise Refused(400, f"The body is not valid gzip: {error}.") from None
+
+
+def as_file(data: bytes, reader: Callable[[Path], Message]) -> Message:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "body")
+        path.write_bytes(data)
+        try:
+            return reader(path)
+        except BandwoodError as error:
+            raise BandwoodError(str(error).replace(str(path), "The body")) from None
 
 
 def decode(data: bytes, kind: type[Message]) -> Message:

@@ -1,12 +1,16 @@
 """Routes that choose items and take feedback."""
 
+from typing import Any
+
 import msgspec
 from litestar.params import JSONBody
 
+from bandwood.catalog import Catalog
 from bandwood.recommender.events import Decided
-from bandwood.service.dashboard import views
+from bandwood.recommender.request import Request
 from bandwood.service.http import messages
 from bandwood.service.http.access import Role
+from bandwood.service.http.disclosure import check_disclosure
 from bandwood.service.http.messages import Outcome, Pick, Recommendation, StoredDecision
 from bandwood.service.http.routing import Call, route
 
@@ -14,8 +18,22 @@ from bandwood.service.http.routing import Call, route
 @route("POST", "/v1/recommend", Role.CLIENT, errors=(409,))
 async def recommend(request: Call, data: JSONBody[messages.Recommend]) -> Recommendation:
     """Choose items and open a decision. A repeated id gets the stored answer."""
-    served = await request.service.recommend(data.request(data.fallback), data.id)
-    return Recommendation(served.id, _picks(served), served.held_out)
+    asked, fields = data.request(data.k), data.fields
+    if fields or asked.filter.where or asked.boost:
+        await request.read(lambda recommender: _check_columns(request, recommender.catalog, asked, fields))
+    decided = await request.service.recommend(asked, data.id)
+    picks = _picks(decided)
+    if fields is not None:
+        rows = await request.read(lambda recommender: recommender.catalog.display(decided.items, fields))
+        for pick, row in zip(picks, rows, strict=True):
+            pick.fields = row
+    return Recommendation(decided.id, picks, decided.held_out)
+
+
+def _check_columns(call: Call, catalog: Catalog, asked: Request, fields: list[str] | None) -> None:
+    if call.role < Role.ADMIN:
+        check_disclosure(catalog, call.service.settings.client_fields, asked, fields or ())
+    catalog.check_fields(fields or [])
 
 
 @route("POST", "/v1/reward", Role.CLIENT, errors=(404,))
@@ -40,22 +58,29 @@ async def discard(request: Call, data: JSONBody[messages.Discard]) -> Outcome:
 async def stored_decision(request: Call) -> StoredDecision:
     """A decision, its rewards, and whether it is open, learned or discarded."""
     decision = await request.service.decision(request.id_in_path)
-    served = decision.decided
+    decided = decision.decided
     return StoredDecision(
-        *(served.id, decision.state, served.time, msgspec.to_builtins(served.request), _picks(served)),
-        *(decision.rewards, served.held_out, served.position),
+        id=decided.id,
+        status=decision.state,
+        time=decided.time,
+        request=_as_sent(decided.request),
+        items=_picks(decided),
+        rewards=decision.rewards,
+        holdout=decided.held_out,
+        log_position=decided.position,
     )
 
 
-def _picks(served: Decided) -> list[Pick]:
-    return list(map(Pick, served.items, served.probabilities, served.scores))
+def _as_sent(request: Request) -> dict[str, Any]:
+    sent: dict[str, Any] = msgspec.to_builtins(request)
+    sent |= sent.pop("filter", {})
+    if len(sent.get("category", ())) == 1:
+        [sent["category"]] = sent["category"]
+    return sent
 
 
-@route("POST", "/v1/explain")
-async def explain(request: Call, data: JSONBody[messages.Explain]) -> views.Reasons:
-    """Choose items and say why, without opening a decision."""
-    async with request.service.shared.whole:
-        return views.reasons(request.service.replica.recommender, data.request())
+def _picks(decided: Decided) -> list[Pick]:
+    return list(map(Pick, decided.items, decided.probabilities, decided.scores))
 
 
-ROUTES = (recommend, reward, finish, discard, stored_decision, explain)
+ROUTES = (recommend, reward, finish, discard, stored_decision)

@@ -7,9 +7,19 @@ from typing import Any
 from litestar import Litestar
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig
-from litestar.openapi.spec import Components, SecurityScheme
+from litestar.openapi.spec import Components, OpenAPIMediaType, Operation, RequestBody, SecurityScheme
 
 from bandwood.service.http import messages
+from bandwood.service.http.bodies import FILE_TYPES
+
+
+class FileOperation(Operation):
+    """One whose body may be a file."""
+
+    def __init__(self, *, request_body: RequestBody | None, **others: Any) -> None:
+        files = {media_type: OpenAPIMediaType() for media_type in FILE_TYPES}
+        content = (request_body.content if request_body else {}) | files
+        super().__init__(request_body=RequestBody(content, required=True), **others)
 
 
 def document(routes: Sequence[HTTPRouteHandler]) -> dict[str, Any]:

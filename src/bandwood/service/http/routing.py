@@ -1,9 +1,11 @@
 """How a route is declared, and what its handler is given."""
 
+import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
-from typing import Any, get_type_hints
+from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
 from urllib.parse import unquote
 
 import litestar
@@ -12,10 +14,13 @@ from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import ResponseSpec
 from litestar.types import Method
 
+from bandwood.recommender import Recommender
 from bandwood.service.http import bodies
 from bandwood.service.http.access import Role, admit
 from bandwood.service.http.messages import Problem
 from bandwood.service.service import Service
+
+Found = TypeVar("Found")
 
 
 class Call(litestar.Request[None, None, State]):
@@ -34,15 +39,27 @@ class Call(litestar.Request[None, None, State]):
         """All that follows the path's second segment. The router would tidy the slashes of an id."""
         return unquote(self.scope["raw_path"].split(b"/", 3)[3])
 
+    async def read(self, reader: Callable[[Recommender], Found], *, slow: bool = False) -> Found:
+        """Look at the model while nothing changes it. A `slow` reader gets a thread."""
+        service = self.service
+        async with service.shared.still if slow else service.shared.whole:
+            recommender = service.replica.recommender
+            return await asyncio.to_thread(reader, recommender) if slow else reader(recommender)
+
     async def body(self) -> bytes:
         if not hasattr(self, "_content"):
             limit = self.route_handler.opt["limit"]
-            self._content = await bodies.read(self.receive, self.sent_headers, limit) or b"{}"
-        return self._content
+            self._content = await bodies.read(self.receive, self.sent_headers, limit)
+        return self._content or b"{}"
 
     async def json(self) -> Any:
         # Litestar's own conversion is slower, and would take the text "5" for a number.
         return bodies.decode(await self.body(), self.route_handler.opt["body"])
+
+    async def read_file(self, reader: Callable[[Path], Found]) -> Found:
+        """Give the body to a reader of files, in a thread."""
+        await self.body()
+        return await asyncio.to_thread(bodies.as_file, self._content, reader)
 
 
 def route(

@@ -3,7 +3,13 @@
 import asyncio
 
 from litestar import Response
+from litestar.params import JSONBody
+from msgspec import UNSET, convert
+from msgspec.structs import asdict
 
+from bandwood.recommender import Recommender
+from bandwood.recommender.events import SettingsChanged
+from bandwood.service.http import messages
 from bandwood.service.http.access import Refused, Role
 from bandwood.service.http.messages import Health
 from bandwood.service.http.routing import Call, route
@@ -46,4 +52,30 @@ async def metrics(request: Call) -> bytes:
     return request.service.metrics.text()
 
 
-ROUTES = (model, alive, ready, metrics)
+@route("GET", "/v1/settings")
+async def settings(request: Call) -> messages.CurrentSettings:
+    """The model's settings."""
+    await request.service.follower.catch_up()
+    return await request.read(_settings)
+
+
+@route("POST", "/v1/settings")
+async def configure(request: Call, data: JSONBody[messages.NewSettings]) -> messages.CurrentSettings:
+    """Change settings on every replica. While `paused`, lists and histories go on but nothing is learned."""
+    if data.wait is not UNSET:
+        request.service.settings.check_retention(data.wait)
+    await request.service.change(SettingsChanged(**asdict(data)))
+    return await request.read(_settings)
+
+
+def _settings(recommender: Recommender) -> messages.CurrentSettings:
+    return convert(vars(recommender.settings) | {"pending": recommender.pending}, messages.CurrentSettings)
+
+
+@route("POST", "/v1/flush")
+async def flush(request: Call) -> messages.Flushed:
+    """Finish every open decision now."""
+    return messages.Flushed(await request.service.flush())
+
+
+ROUTES = (settings, configure, flush, model, alive, ready, metrics)
