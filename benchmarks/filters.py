@@ -22,7 +22,10 @@ WHERES = {
     "a price": lambda n: {"price": {"$lt": 10 + n / 10}},
     "a price range and a country": lambda n: {"price": {"$gt": n / 50, "$lt": 10 + n / 10}, "ships_to": "DE"},
     "five brands, or a category": lambda n: {
-        "$or": [{"brand": {"$in": [f"brand{n + more}" for more in range(5)]}}, {"category": f"department {n % 20}"}]
+        "$or": [
+            {"brand": {"$in": [f"brand{n + more}" for more in range(5)]}},
+            {"category": f"department {n % 20}"},
+        ]
     },
     "one item in a thousand": lambda n: {"price": {"$gt": 440 + n / 100}},
 }
@@ -38,9 +41,9 @@ def requests(clock, shop):
         shop.recommend({"device": "phone"}, k=10, where=where)
 
     print(f"{'microseconds':<32}{'filter':>10}{'recommend':>12}")
-    print(f"{'no filter':<32}{'':>10}{median_microseconds(clock, recommend, [None] * 400):>12.0f}")
+    print(f"{'no filter':<32}{'':>10}{median_microseconds(clock, recommend, [None] * 300):>12.0f}")
     for name, make in WHERES.items():
-        wheres = [make(number) for number in range(400)]
+        wheres = [make(number) for number in range(300)]
         alone = median_microseconds(clock, shop.catalog.allowed, [Filter(where=where) for where in wheres])
         print(f"{name:<32}{alone:>10.0f}{median_microseconds(clock, recommend, wheres):>12.0f}")
 
@@ -58,7 +61,9 @@ def after_edits(clock, shop):
 def sync(clock, catalog, name, export):
     """A reader stands for the requests: its longest wait is how long the sync held the interpreter."""
     prepared, longest = [], 0.0
-    worker = threading.Thread(target=lambda: prepared.extend(timed(clock, catalog.prepare, export, whole=True)))
+    worker = threading.Thread(
+        target=lambda: prepared.extend(timed(clock, catalog.prepare, export, whole=True))
+    )
     worker.start()
     while worker.is_alive():
         longest = max(longest, timed(clock, time.sleep, 0.001)[0])

@@ -115,3 +115,14 @@ def test_other_nodes_have_names_too():
     assert embedded.name(cluster).removeprefix("like ") in naive.shape(embedded, cluster)
     many = Catalog.build([{"id": n, "category": f"c{n % 40}"} for n in range(41)])
     assert many.name(many.path(many.leaf["0"])[1]).startswith("c0, c")
+
+
+def test_each_item_has_its_rarest_tokens_through_edits():
+    rows = [row | {"brand": "niche" if n < 2 else f"big{n % 2}"} for n, row in enumerate(products(64))]
+    catalog = Catalog.build(rows)
+    catalog.add([{"id": "new", "brand": "Niche"}, {"id": 5, "brand": "niche"}, {"id": 0, "colour": "red"}])
+    tokens = Catalog.restore(catalog.state()).tokens
+    assert (tokens.dtype, tokens.shape) == (np.uint32, (len(catalog.tree.kind), 8))
+    assert {catalog.ids[leaf] for leaf in np.flatnonzero(tokens[:, 0] & 15 == 5)} == {"0", "1", "5", "new"}
+    assert len(set(tokens[catalog.find_all(["0", "1", "5", "new"]), 0])) == 1
+    assert (tokens[catalog.leaf["9"]] & 15).tolist() == [3, 3, 2, 1, 0, 0, 0, 0]

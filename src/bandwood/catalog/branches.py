@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -89,7 +90,7 @@ class Branches:
         return changed
 
     def copy(self) -> Self:
-        tree = Tree._make(map(np.copy, self.tree))
+        tree = deepcopy(self.tree)
         return type(self)(tree, self.held.copy(), self.used, self.branching, dict(self.categories))
 
     def _reserve(self, more: int) -> None:

@@ -22,6 +22,7 @@ from bandwood.catalog.rows import (
     MEMBER,
     ROLE_NAMES,
     TITLE,
+    TOKENS,
     UNBUYABLE,
     WITHHELD,
     Column,
@@ -59,7 +60,7 @@ class Origin:
             return ColumnRole(name, "")
         if column.kind in ("time", "raw"):
             return ColumnRole(
-                name, "ignored", "a date or time" if column.kind == "time" else "a URL or a date"
+                name, "ignored", "a date or time" if column.kind == "time" else "a URL, or kept as written"
             )
         if EXPORTS[self.export].is_bookkeeping(name):
             return (
@@ -88,19 +89,20 @@ def build(table: Table, branching: int, origin: Origin) -> Parts:
     order = shuffled_order(table[ID].cells, origin.seed)
     fixed = {name: origin.why_no_feature(name, column) for name, column in table.items()}
     frame = pl.DataFrame([as_series(n, table[n].at(order)) for n in table if n == ID or not fixed[n]])
-    features, vectors, found = Features.fit(frame, origin.seed)
+    features, (vectors, tokens), found = Features.fit(frame, origin.seed)
     del frame
     branches, placed = Branches.build(vectors, categories(table)[order], branching)
     del vectors  # the tree has its own copy, and memory is at its peak from here on
     leaves = np.empty_like(placed)
     leaves[order] = placed
-    rows = Rows.spread(table, leaves, len(branches.held))
+    rows = Rows.spread(
+        table | {TOKENS: Column("tokens", tokens[np.argsort(order)])}, leaves, len(branches.held)
+    )
     branches.set_available(leaves[~available(rows, leaves)], False)
     roles = _roles(origin, [*filter(None, fixed.values()), *found], rows)
-    built = {"items": len(leaves), "depth": branches.deepest(leaves), "edits": 0, "lopsided": False}
-    return Parts(
-        branches, rows, features, replace(origin, roles=roles, shares_items=shares_items(table), **built)
-    )
+    origin = replace(origin, roles=roles, shares_items=shares_items(table), edits=0, lopsided=False)
+    origin.items, origin.depth = len(leaves), branches.deepest(leaves)
+    return Parts(branches, rows, features, origin)
 
 
 def categories(table: Table) -> np.ndarray:

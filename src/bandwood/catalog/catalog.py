@@ -1,10 +1,10 @@
 """The catalog: items by id, with the tree that policies choose from."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, takewhile
 from typing import Any, Self
 
 import numpy as np
@@ -24,14 +24,14 @@ from bandwood.catalog.items import MAX_COLUMNS, Known, read_items
 from bandwood.catalog.matching import match_clusters
 from bandwood.catalog.nodes import MOST_CHILDREN
 from bandwood.catalog.paths import as_path, parse_path
-from bandwood.catalog.rows import CATEGORIES, DATE, DROPPED, ID, PRICE, TITLE, VARIANTS
+from bandwood.catalog.rows import CATEGORIES, DATE, DROPPED, ID, PRICE, TITLE, TOKENS, VARIANTS
 from bandwood.catalog.tree import NO_NODE, ROOT, Tree
 from bandwood.errors import BandwoodError, UnknownItem, brief
 from bandwood.storage.schema.catalog import StoredCatalog
 from bandwood.tables import ColumnRole, Source
 
 USUAL_COLUMNS = ItemColumns()
-QUICK_EDIT = 200  # items; `prepare` makes a larger edit on a copy, which `commit` only has to swap in
+QUICK_EDIT = 1000  # items; `prepare` makes a larger edit on a copy, which `commit` only has to swap in
 
 _log = logging.getLogger("bandwood")
 
@@ -99,6 +99,11 @@ class Catalog:
     def dates(self) -> Doubles:
         """When each item was published, in seconds since 1970: by node, with NaN where that is not known."""
         return self._contents.rows.columns[DATE].cells
+
+    @property
+    def tokens(self) -> NDArray[np.uint32]:
+        """By node, an item's 8 rarest words and labels: 28 bits of a hash, then 4 of log2 of the rarity."""
+        return self._contents.rows.columns[TOKENS].cells
 
     @property
     def columns(self) -> ItemColumns:
@@ -169,17 +174,13 @@ class Catalog:
     def search(self, text: str, limit: int) -> list[str]:
         """The item with this id, then those with all these words in their title, id or categories."""
         words, columns = text.casefold().split(), self._contents.rows.columns
-        exact = self.find(text.strip())
-        found = {} if exact == NO_NODE else {self.ids[exact]: None}
-        for name in filter(columns.__contains__, [TITLE, ID, CATEGORIES] if words else []):
-            cells = columns[name].cells
-            hits = (
-                item
-                for item, leaf in self.leaf.items()
-                if item not in found and _has_words(cells[leaf], words)
-            )
-            found |= dict.fromkeys(islice(hits, max(limit - len(found), 0)))
-        return list(found)[:limit]
+        searched = [columns[name].cells for name in (TITLE, ID, CATEGORIES) if words and name in columns]
+        leaves = chain([self.find(text.strip())], *(_with_words(cells, words) for cells in searched))
+        found: dict[str, None] = {}
+        for leaf in takewhile(lambda _: len(found) < limit, leaves):
+            if leaf != NO_NODE and not self.is_dropped(leaf):
+                found[self.ids[leaf]] = None
+        return list(found)
 
     # Filters
 
@@ -302,7 +303,7 @@ class Catalog:
     def _leaves(self, ids: Iterable[str | int]) -> Ints:
         wanted = [ids] if isinstance(ids, str | int) else ids
         leaves = np.unique(self._contents.find_all(list(map(str, wanted)), also_dropped=True))
-        return leaves[leaves != NO_NODE]
+        return leaves.compress(leaves != NO_NODE)
 
 
 def _built(source: Source, columns: ItemColumns, branching: int, seed: int) -> Contents:
@@ -327,5 +328,7 @@ def _plan(contents: Contents, source: Source, whole: bool, force: bool) -> Edit:
     return plan(contents.parts, items, leaves, whole=whole, force=force)
 
 
-def _has_words(cell: str | None, words: list[str]) -> bool:
-    return cell is not None and all(map(cell.casefold().__contains__, words))
+def _with_words(cells: Iterable[str | None], words: list[str]) -> Iterator[int]:
+    for row, cell in enumerate(cells):
+        if cell and words[0] in (folded := cell.casefold()) and all(word in folded for word in words):
+            yield row

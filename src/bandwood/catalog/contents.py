@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -59,7 +58,7 @@ class Contents:
         return type(self)(Parts(self.branches.copy(), self.rows.copy(), self.features, replace(self.origin)))
 
     def find_all(self, ids: list[str], *, also_dropped: bool = False, by_variant: bool = True) -> Ints:
-        leaves = np.fromiter(map(self.leaf.get, ids, repeat(NO_NODE)), np.int32, len(ids))
+        leaves = np.array([self.leaf.get(item, NO_NODE) for item in ids], np.int32)
         by_variant, also_dropped = (
             by_variant and VARIANTS in self.rows.columns,
             also_dropped and bool(self.dropped),
@@ -114,6 +113,7 @@ class Contents:
         table, redescribed = _rows(edit.table, slice(len(edit.known))), edit.redescribed[: len(edit.known)]
         leaves = edit.known[redescribed]
         before = self._categories(leaves)
+        returned = table[ID].cells[~self.rows.columns[DROPPED].at(edit.known).blanks()]
         self.rows.put(edit.known, table)
         after = self._categories(leaves)
         moves = _strayed(self.branches.tree, leaves, vectors)
@@ -123,7 +123,7 @@ class Contents:
             self.branches.set_features(leaves, vectors)
             self.branches.take_out(leaves[moves])
             self._place(leaves[moves])
-        self.leaf.update((item, self.dropped.pop(item)) for item in table[ID].cells if item in self.dropped)
+        self.leaf.update((item, self.dropped.pop(item)) for item in returned)
         self._follow_availability(edit.known)
         return np.isin(edit.known, leaves[moves])
 

@@ -1,7 +1,6 @@
 """Work out what a table of items changes, without changing anything. This is the slow part of an edit."""
 
 from dataclasses import dataclass, replace
-from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ from bandwood.arrays import Flags, Floats, Ints
 from bandwood.catalog.availability import meaning
 from bandwood.catalog.building import Parts, remarks, unbuyable
 from bandwood.catalog.cells import as_series
+from bandwood.catalog.features import Encoded
 from bandwood.catalog.items import Items, shuffled_order
 from bandwood.catalog.rows import (
     CATEGORIES,
@@ -17,6 +17,7 @@ from bandwood.catalog.rows import (
     ID,
     MEMBER,
     ROLE_NAMES,
+    TOKENS,
     UNBUYABLE,
     VARIANTS,
     Column,
@@ -45,40 +46,46 @@ class Edit:
 
 def plan(parts: Parts, items: Items, leaves: Ints, *, whole: bool, force: bool) -> Edit:
     """`leaves` has NO_NODE for new ids. A `whole` export clears what it leaves blank."""
-    rows = parts.rows
-    absent = _absent(rows, leaves, force) if whole else leaves[:0]
-    places = leaves.clip(ROOT)  # whose cells are all blank
-    given = items.table | {DROPPED: blank("number", len(leaves))}
-    old = {name: _stored(rows, name, places).like(column) for name, column in given.items()}
-    new = {n: column if whole or n == DROPPED else _updated(n, column, old[n]) for n, column in given.items()}
-    old[UNBUYABLE] = rows.columns[UNBUYABLE].at(places)
-    new[UNBUYABLE] = _unbuyable(rows, places, given, new, whole)
+    absent = _absent(parts.rows, leaves, force) if whole else leaves[:0]
+    old, new = _before_and_after(parts.rows, items.table, leaves.clip(ROOT), whole)
     differs = {name: new[name].differs(old[name]) for name in new}
     order = _changed_rows(np.logical_or.reduce(list(differs.values())), leaves, new[ID], parts.origin.seed)
-
-    used = [block.column for block in parts.features.blocks]
-    redescribed = np.logical_or.reduce([differs[name] for name in [ID, CATEGORIES, *used] if name in new])
-    described = order[redescribed[order]]
-    frame = pl.DataFrame(
-        [
-            as_series(n, new[n].at(described) if n in new else _stored(rows, n, places[described]))
-            for n in [ID, *used]
-        ]
-    )
-    filled = np.zeros(len(order), bool)
-    for name, column in new.items():
+    table, leaves = {name: column.at(order) for name, column in new.items()}, leaves[order]
+    used = {ID, CATEGORIES, *(block.column for block in parts.features.blocks)}
+    redescribed, filled = np.zeros((2, len(order)), bool)
+    for name, column in table.items():
+        if name in used:
+            redescribed |= differs[name][order]
         if not parts.origin.why_no_feature(name, column):
             filled |= differs[name][order] & old[name].at(order).blanks()
+    encoded = _encoded(parts, table, leaves.clip(ROOT), redescribed)
+    table[TOKENS] = _stored(parts.rows, TOKENS, leaves.clip(ROOT))
+    table[TOKENS].cells[redescribed] = encoded.tokens
     return Edit(
-        table={name: column.at(order) for name, column in new.items()},
-        known=leaves[order][leaves[order] != NO_NODE],
-        redescribed=redescribed[order],
-        vectors=parts.features.encode(frame),
+        table=table,
+        known=leaves[leaves != NO_NODE],
+        redescribed=redescribed,
+        vectors=encoded.vectors,
         filled=filled,
         absent=absent,
         read=replace(items, table={}),
         remarks=remarks(items, new[UNBUYABLE]),
     )
+
+
+def _before_and_after(rows: Rows, given: Table, leaves: Ints, whole: bool) -> tuple[Table, Table]:
+    """The cells of these leaves in the columns that the edit may change, both in the new kinds."""
+    old = {name: _stored(rows, name, leaves).like(column) for name, column in given.items()}
+    new = {name: column if whole else _updated(name, column, old[name]) for name, column in given.items()}
+    new |= {UNBUYABLE: _unbuyable(rows, leaves, given, new, whole), DROPPED: blank("number", len(leaves))}
+    return old | {name: _stored(rows, name, leaves) for name in (UNBUYABLE, DROPPED)}, new
+
+
+def _encoded(parts: Parts, table: Table, leaves: Ints, wanted: Flags) -> Encoded:
+    """The features of some rows, with their stored cells for the columns that the table lacks."""
+    names = [ID, *(block.column for block in parts.features.blocks)]
+    columns = (table[n].at(wanted) if n in table else _stored(parts.rows, n, leaves[wanted]) for n in names)
+    return parts.features.encode(pl.DataFrame(list(map(as_series, names, columns))))
 
 
 def _absent(rows: Rows, leaves: Ints, force: bool) -> Ints:
@@ -103,8 +110,10 @@ def _updated(name: str, given: Column, old: Column) -> Column:
     """A blank cell keeps the old value, and a product keeps the variants that it had."""
     if name != VARIANTS:
         return given.filled(old)
-    both = map(MEMBER.join, map(filter, repeat(None), zip(old.cells, given.cells, strict=True)))
-    return Column("list", texts([MEMBER.join(dict.fromkeys(skus.split(MEMBER))) or None for skus in both]))
+    both = (
+        MEMBER.join(filter(None, pair)).split(MEMBER) for pair in zip(old.cells, given.cells, strict=True)
+    )
+    return Column("list", texts([MEMBER.join(dict.fromkeys(skus)) or None for skus in both]))
 
 
 def _unbuyable(rows: Rows, leaves: Ints, given: Table, new: Table, whole: bool) -> Column:
@@ -123,4 +132,4 @@ def _unbuyable(rows: Rows, leaves: Ints, given: Table, new: Table, whole: bool) 
 def _changed_rows(differs: Flags, leaves: Ints, ids: Column, seed: int) -> np.ndarray:
     """In an order that does not depend on the table's."""
     known, created = np.flatnonzero(differs & (leaves != NO_NODE)), np.flatnonzero(leaves == NO_NODE)
-    return np.r_[known[np.argsort(leaves[known])], created[shuffled_order(ids.cells[created], seed)]]
+    return np.append(known[np.argsort(leaves[known])], created[shuffled_order(ids.cells[created], seed)])

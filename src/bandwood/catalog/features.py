@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from bandwood.arrays import Doubles, Floats
 from bandwood.catalog.kinds import kind_of, numbers
 from bandwood.catalog.rows import CATEGORIES, EMBEDDING, ID, TITLE
-from bandwood.catalog.tokens import TokenVectors
+from bandwood.catalog.tokens import RARE_TOKENS, TokenVectors, rarest
 from bandwood.tables import ColumnRole
 
 DIMENSIONS = 32
@@ -60,6 +61,11 @@ class Embedding:
 Block = Embedding | Ranks | TokenVectors
 
 
+class Encoded(NamedTuple):
+    vectors: Floats
+    tokens: NDArray[np.uint32]  # the rarest, such as a brand or a series, which the principal components lose
+
+
 @dataclass(frozen=True)
 class Features:
     """An item's features are (its columns as numbers - `mean`) @ `axes` - `shift`; a blank is the mean."""
@@ -70,18 +76,19 @@ class Features:
     shift: Doubles
 
     @classmethod
-    def fit(cls, rows: pl.DataFrame, seed: int) -> tuple[Self, Floats, list[ColumnRole]]:
+    def fit(cls, rows: pl.DataFrame, seed: int) -> tuple[Self, Encoded, list[ColumnRole]]:
         """The encoding, the features of `rows`, and what became of each column. The rows must be shuffled."""
         blocks, roles = _blocks(rows, seed)
         draft = cls._of_sample(blocks, rows)
-        features = draft._encode(rows, 1e18)
+        encoded = draft._encode(rows, 1e18)
+        features = encoded.vectors
         # The draft came from a sample; this turn makes the whole catalog's features centred and uncorrelated.
         shift = features.mean(axis=0, dtype=np.float64)
         variances, turn = _principal_axes(_pieces(features, shift), len(shift))
         turn /= np.sqrt(variances.sum() / len(rows)) or 1
         for piece in _slices(len(features), len(shift)):
             features[piece] = (features[piece] - shift) @ turn
-        return replace(draft, axes=draft.axes @ turn, shift=shift @ turn), features, roles
+        return replace(draft, axes=draft.axes @ turn, shift=shift @ turn), encoded, roles
 
     @classmethod
     def _of_sample(cls, blocks: list[Block], rows: pl.DataFrame) -> Self:
@@ -91,7 +98,7 @@ class Features:
         means = [_mean(block, rows[block.column]) for block in blocks]
         mean, scale = np.concatenate(means), np.repeat(_weights(blocks), list(map(len, means)))
         draft = cls(blocks, mean, np.zeros((0, 0)), np.zeros(0))
-        pieces = (piece * scale for _, piece in draft._centred(rows.head(SAMPLE)))
+        pieces = (piece * scale for _, piece, _ in draft._centred(rows.head(SAMPLE)))
         squares, axes = _principal_axes(pieces, len(mean))
         # A lone embedding keeps the directions that it has not used yet, for the items to come.
         alone = [block.column for block in blocks] == [EMBEDDING]
@@ -100,22 +107,33 @@ class Features:
         ]
         return replace(draft, axes=scale[:, None] * axes, shift=np.zeros(axes.shape[1]))
 
-    def encode(self, rows: pl.DataFrame) -> Floats:
+    def encode(self, rows: pl.DataFrame) -> Encoded:
         return self._encode(rows, FARTHEST)
 
-    def _encode(self, rows: pl.DataFrame, limit: float) -> Floats:
-        features = np.zeros((len(rows), len(self.shift)), np.float32)
-        for piece, centred in self._centred(rows):
-            features[piece] = np.clip(centred @ self.axes - self.shift, -limit, limit)
-        return features
+    def _encode(self, rows: pl.DataFrame, limit: float) -> Encoded:
+        vectors = np.zeros((len(rows), len(self.shift)), np.float32)
+        tokens = np.zeros((len(rows), RARE_TOKENS), np.uint32)
+        for piece, centred, found in self._centred(rows):
+            vectors[piece] = np.clip(centred @ self.axes - self.shift, -limit, limit)
+            tokens[piece] = rarest(found, len(centred))
+        return Encoded(vectors, tokens)
 
-    def _centred(self, rows: pl.DataFrame) -> Iterator[tuple[slice, Doubles]]:
+    def _centred(self, rows: pl.DataFrame) -> Iterator[tuple[slice, Doubles, list[tuple[TokenVectors, Any]]]]:
+        """Piece by piece, the columns as numbers, and where each column's tokens occur."""
         for piece in _slices(len(rows) if self.blocks else 0, len(self.mean)):
-            parts = [block.encode(rows[block.column][piece]) for block in self.blocks]
+            parts: list[Floats | Doubles] = []
+            found = []
+            for block in self.blocks:
+                cells = rows[block.column][piece]
+                if isinstance(block, TokenVectors):
+                    found.append((block, block.occurrences(cells)))
+                    parts.append(block.sums(found[-1][1]))
+                else:
+                    parts.append(block.encode(cells))
             centred = np.concatenate(parts, axis=1, dtype=np.float64)
             centred -= self.mean
             centred[~np.isfinite(centred)] = 0
-            yield piece, centred
+            yield piece, centred, found
 
 
 def _mean(block: Block, column: pl.Series) -> Doubles:

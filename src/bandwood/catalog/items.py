@@ -203,17 +203,20 @@ def _categories(products: pl.DataFrame, layout: _Layout) -> Column:
     plural = list(map(paths.lists_paths, layout.categories))
     repeatable = layout.export is MERCHANT and not are_levels
 
+    paths_in = cache(paths.paths_in)
+
     @cache
     def cell(*row: str | None) -> str | None:
         found = [
-            paths.paths_in(text, several=several or repeatable, commas=several)
+            paths_in(text, several=several or repeatable, commas=several)
             for text, several in zip(row, plural, strict=True)
         ]
         return paths.stored(found, are_levels=are_levels)
 
     cells: list[str | None] = []
     try:
-        cells.extend(map(cell, *(as_text(products[name]).to_list() for name in layout.categories)))
+        for row in zip(*(as_text(products[name]).to_list() for name in layout.categories), strict=True):
+            cells.append(cell(*row))
     except BandwoodError as fault:
         raise BandwoodError(
             f"Item {brief(products[ID][len(cells)])} {fault}. "

@@ -11,13 +11,14 @@ from bandwood.arrays import Flags, Ints
 from bandwood.tables import name_key
 
 # "raw" is text that is kept as written and is never a feature. "blank" has had no value yet.
-Kind: TypeAlias = Literal["blank", "number", "time", "vector", "text", "flag", "list", "raw"]
+Kind: TypeAlias = Literal["blank", "number", "time", "vector", "tokens", "text", "flag", "list", "raw"]
 MEMBER = "\x1f"  # between the members of a list
 
 # Columns with a role have these names once they are read. The others keep their own.
 ID, CATEGORIES, EMBEDDING, TITLE, VARIANTS = "<id>", "<category>", "<embedding>", "<title>", "<variants>"
 # An item is available while all three are blank: set_available, its own cells, and when a sync left it out.
 WITHHELD, UNBUYABLE, DROPPED = "<withheld>", "<unbuyable>", "<dropped>"
+TOKENS = "<tokens>"
 # Each of these repeats an item's first value among the columns with the names below.
 PRICE, URL, IMAGE, DATE = "<price>", "<url>", "<image>", "<date>"
 USUAL_NAMES = {
@@ -28,8 +29,9 @@ USUAL_NAMES = {
     DATE: "publishedat publishdate publisheddate published pubdate datepublished publicationdate releasedate "
     "released createdat datecreated created dateadded addedat added date timestamp time",
 }
-ROLE_NAMES = {ID, CATEGORIES, EMBEDDING, TITLE, VARIANTS, WITHHELD, UNBUYABLE, DROPPED, *USUAL_NAMES}
+ROLE_NAMES = {ID, CATEGORIES, EMBEDDING, TITLE, VARIANTS, WITHHELD, UNBUYABLE, DROPPED, TOKENS, *USUAL_NAMES}
 
+_BLANKS = {"f": np.nan, "u": 0, "O": None}
 _NEXT_LINK = re.compile(rf"{MEMBER}|\s*[,|]\s*(?=https?://)")
 
 
@@ -52,7 +54,7 @@ class Column(NamedTuple):
     def emptied(self, length: int) -> "Column":
         """A column of this kind with only blank cells."""
         shape = (length, *self.cells.shape[1:])
-        return Column(self.kind, np.full(shape, np.nan if self.is_numeric else None, self.cells.dtype))
+        return Column(self.kind, np.full(shape, _BLANKS[self.cells.dtype.kind], self.cells.dtype))
 
     def filled(self, other: "Column") -> "Column":
         """With the cells of `other` where this one is blank."""
@@ -86,7 +88,7 @@ Table: TypeAlias = dict[str, Column]
 def texts(cells: list[Any]) -> NDArray[Any]:
     """Text as an array. Cells that repeat share one object, which saves most of a label's memory."""
     if 2 * len(set(cells[:200])) < len(cells[:200]):
-        cells = list(map({}.setdefault, cells, cells))  # type: ignore[var-annotated]
+        cells = list(map({}.setdefault, cells, cells))
     return np.fromiter(cells, object, len(cells))
 
 

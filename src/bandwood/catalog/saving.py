@@ -88,6 +88,7 @@ def _stored_block(block: Block) -> _StoredBlock:
         "kind": block.kind,
         "vocabulary": block.vocabulary,
         "vectors": block.vectors,
+        "rarities": block.rarities,
     }
 
 
@@ -96,7 +97,9 @@ def _block(state: _StoredBlock) -> Block:
         return Embedding(state["column"], state["spread"])
     if state["encoding"] == "ranks":
         return Ranks(state["column"], state["values"], state["ranks"])
-    return TokenVectors(state["column"], state["kind"], state["vocabulary"], state["vectors"])
+    return TokenVectors(
+        state["column"], state["kind"], state["vocabulary"], state["vectors"], state["rarities"]
+    )
 
 
 def _stored_origin(origin: Origin) -> schema.StoredOrigin:

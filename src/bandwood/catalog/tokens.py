@@ -3,16 +3,19 @@
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
+from zlib import crc32
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from bandwood.arrays import Floats
+from bandwood.arrays import Floats, Ints
 from bandwood.catalog.paths import SEPARATOR
 from bandwood.tables.values import without_markers
 
 VOCABULARY = 8192
 POWER_STEPS = 2
+RARE_TOKENS = 8  # that are kept for each item
 
 # Titles are short, so these would otherwise be what many of them have most in common.
 _ENGLISH = "an and are as at be by for from in into is it its of on or that the this to was with you your"
@@ -44,6 +47,7 @@ class TokenVectors:
     kind: str
     vocabulary: list[str]
     vectors: Floats
+    rarities: Ints  # for each token, log2 of how many items there are to one that has it; 0 if not known
 
     @classmethod
     def fit(cls, text: pl.Series, kind: str, width: int, rng: np.random.Generator) -> Self | None:
@@ -59,7 +63,9 @@ class TokenVectors:
         vocabulary = counts["token"].to_list()
         occurs = _occurrences(lists, pl.Enum(vocabulary))
         weighted = occurs.multiply(rarity.T).multiply(1 / np.sqrt(occurs @ rarity**2 + 1e-12)).tocsr()
-        return cls(text.name, kind, vocabulary, (rarity * _topics(weighted, width, rng)).astype(np.float32))
+        vectors = (rarity * _topics(weighted, width, rng)).astype(np.float32)
+        rarities = np.log2(len(text) / counts["count"].to_numpy()).round().clip(1, 15).astype(np.int32)
+        return cls(text.name, kind, vocabulary, vectors, rarities)
 
     @cached_property
     def known(self) -> set[str]:
@@ -69,11 +75,40 @@ class TokenVectors:
     def _numbering(self) -> pl.Enum:
         return pl.Enum(self.vocabulary)
 
+    @cached_property
+    def codes(self) -> NDArray[np.uint32]:
+        """For each token, 28 bits of a hash of it and its column, and then 4 of its rarity."""
+        hashes = np.array([crc32(f"{self.column}={token}".encode()) for token in self.vocabulary], np.uint32)
+        return np.where(self.rarities > 0, hashes << 4 | self.rarities.astype(np.uint32), 0)
+
+    def occurrences(self, text: pl.Series) -> Any:
+        return _occurrences(tokens(text, self.kind), self._numbering)
+
     def encode(self, text: pl.Series) -> Floats:
+        return self.sums(self.occurrences(text))
+
+    def sums(self, occurrences: Any) -> Floats:
         """Zeros for a cell with no known token."""
-        sums: Floats = _occurrences(tokens(text, self.kind), self._numbering) @ self.vectors
+        sums: Floats = occurrences @ self.vectors
         sums /= np.linalg.norm(sums, axis=1, keepdims=True) + np.float32(1e-30)
         return sums
+
+
+def rarest(found: list[tuple[TokenVectors, Any]], items: int) -> NDArray[np.uint32]:
+    """The codes of each item's rarest tokens, given each column's occurrences. Zeros fill a short row."""
+    keys = [np.zeros(0, np.int64)]
+    for block, occurrences in found:
+        codes = block.codes.astype(np.int64)
+        by_rarity = (15 - (codes & 15)) << 32 | codes
+        keys.append(
+            np.repeat(np.arange(items) << 36, np.diff(occurrences.indptr)) | by_rarity[occurrences.indices]
+        )
+    ordered = np.sort(np.concatenate(keys))
+    rows = ordered >> 36
+    ranks = np.arange(len(rows)) - np.searchsorted(rows, np.arange(items))[rows]
+    kept, rare = ranks < RARE_TOKENS, np.zeros((items, RARE_TOKENS), np.uint32)
+    rare[rows[kept], ranks[kept]] = ordered[kept] & 0xFFFFFFFF
+    return rare
 
 
 def _occurrences(lists: pl.Series, numbering: pl.Enum) -> Any:

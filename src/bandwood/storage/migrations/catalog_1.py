@@ -14,13 +14,18 @@ def upgrade(state: State) -> State:
     tree, leaves, features = _tree(old["branches"]), old["rows"]["leaves"], old["features"]
     saved = [features["blocks"][str(number)] for number in range(len(features["blocks"]))]
     blocks = [{"encoding": _ENCODINGS[block["type"]], **block["fields"]} for block in saved]
+    for block in blocks:
+        if "vocabulary" in block:  # until the next rebuild, no token is known to be rare
+            block["rarities"] = np.zeros(len(block["vocabulary"]), np.int32)
     encoded = {block["column"]: block.get("kind") for block in blocks}
     columns = [_column(name, cells, encoded) for name, cells in old["rows"]["columns"].items()]
     withheld = np.where(tree["available"][leaves] == 0, 1.0, np.nan)
+    columns.append({"name": "<withheld>", "kind": "number", "cells": withheld})
+    columns.append({"name": "<tokens>", "kind": "tokens", "cells": np.zeros((len(leaves), 8), np.uint32)})
     catalog = {
         "tree": tree,
         "leaves": leaves,
-        "columns": [*columns, {"name": "<withheld>", "kind": "number", "cells": withheld}],
+        "columns": columns,
         "features": features | {"blocks": blocks},
         "origin": _origin(old["origin"]),
     }

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from numpy import int8
+from numpy import int8, uint32
 from numpy.typing import NDArray
 
 from bandwood.arrays import Doubles, Floats, Ints
@@ -28,13 +28,13 @@ class StoredColumn(TypedDict):
     """Cells in the order of `leaves`: an array with NaN for a blank, or a list of text with None.
 
     U+001F separates the members of a list, and U+001E the levels of a category. Columns with a role are
-    named <id>, <title>, <category>, <embedding> and <variants>. An item is unavailable if it has a number
-    under <withheld> (by a call), <unbuyable> (by its own cells) or <dropped> (the time of the sync).
+    named <id>, <title>, <category>, <embedding>, <variants> and <tokens>. An item is unavailable if it has
+    a number under <withheld> (by a call), <unbuyable> (by its cells) or <dropped> (the time of the sync).
     """
 
     name: str
-    kind: Literal["blank", "number", "time", "vector", "text", "flag", "list", "raw"]
-    cells: Doubles | Floats | list[str | None]
+    kind: Literal["blank", "number", "time", "vector", "tokens", "text", "flag", "list", "raw"]
+    cells: Doubles | Floats | NDArray[uint32] | list[str | None]
 
 
 class StoredEmbedding(TypedDict):
@@ -56,6 +56,7 @@ class StoredTokens(TypedDict):
     kind: str
     vocabulary: list[str]
     vectors: Floats
+    rarities: Ints
 
 
 class StoredFeatures(TypedDict):
