@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from bandwood.catalog import ItemColumns
-from bandwood.catalog.items import read_items
-from bandwood.catalog.rows import ID
 from bandwood.errors import BandwoodError
 from bandwood.policies import Policy
 from bandwood.recommender import Recommender
@@ -29,7 +27,7 @@ def as_several(given: Any) -> list[Any]:
 
 
 def frozen(model: Model, items: Any) -> Candidate:
-    """A copy of the model. If `items` are given and are not its own, it chooses from those."""
+    """A copy of the model. If `items` are given, it chooses from those."""
     if isinstance(model, Recommender):
         name, recommender = "model", copy.copy(model)
         recommender.clock = None
@@ -38,9 +36,7 @@ def frozen(model: Model, items: Any) -> Candidate:
     else:
         raise BandwoodError(f"model is a {type(model).__name__}; give a Recommender or a saved model's path.")
     if items is not None:
-        ids = read_items(items, recommender.catalog.columns).table[ID].cells
-        if set(ids) != recommender.catalog.leaf.keys():
-            recommender.sync_items(items, force=True)
+        recommender.sync_items(items, force=True)
     return Candidate(name, recommender, learns=False)
 
 
