@@ -59,7 +59,7 @@ def folder_for(module: str) -> Path | None:
     with suppress(OSError):
         copy = Path(tempfile.mkdtemp(prefix="bandwood-"))
         owner = os.getpid()
-        atexit.register(lambda: os.getpid() == owner and shutil.rmtree(copy, ignore_errors=True))
+        atexit.register(lambda: shutil.rmtree(copy, ignore_errors=True) if os.getpid() == owner else None)
         for file in folder.glob("*.nb?"):
             shutil.copyfile(file, copy / file.name)
         return _prepared(copy)

@@ -68,6 +68,6 @@ def _stacked(lists: list[Lists]) -> Recommendations:
     shape = len(lists), max((each.items.shape[1] for each in lists), default=0)
     columns = np.full(shape, None), np.full(shape, np.nan), np.full(shape, np.nan)
     for row, each in enumerate(lists):
-        for column, values in zip(columns, each, strict=False):
-            column[row, : each.items.shape[1]] = np.ravel(values)
+        for column, values in zip(columns, each[:3], strict=True):
+            column[row, : each.items.shape[1]] = values[0]
     return Recommendations(*columns)

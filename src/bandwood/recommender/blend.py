@@ -16,7 +16,7 @@ from scipy.special import expit, log_expit, logit
 
 from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.behaviour import Suggestions
-from bandwood.catalog.allowed import Allowed, count_anywhere, holds, nth_item
+from bandwood.catalog.allowed import NO_ITEMS, Allowed, count_anywhere, holds, nth_item
 from bandwood.catalog.tree import Tree
 from bandwood.compiled import kernel, lean_kernel
 from bandwood.policies.menu import SLOTS_PER_MENU, Menu
@@ -68,6 +68,8 @@ class Blend:
         self.is_personal = model.takes_offsets and bool(model.behaviour.events or len(given))
         self._only_clicks = model.settings.objective == "clicks" and not request.boost
         self._reranks = self.is_personal or not self._only_clicks
+        for rule in request.boost:  # a bad one must raise before anything is drawn
+            model.catalog.matches(rule.where, NO_ITEMS)
         self._first = self.affinities = self._suggest(allowed, NO_AFFINITIES)
         if not self._reranks:
             self.slots_per_menu = SLOTS_PER_MENU
@@ -125,13 +127,15 @@ class Blend:
     def _leaders(self, allowed: Allowed) -> list[int]:
         if self._model.settings.objective == "clicks":
             return []
-        return _first_allowed(self._model.catalog.tree, allowed, self._model.conversions.leaders).tolist()
+        return list(
+            _first_allowed(self._model.catalog.tree, allowed, self._model.conversions.leaders).tolist()
+        )
 
     def _items(self, menu: Menu, row: int, allowed: Allowed) -> list[int]:
         """A baseline's menu may hold clusters, for each of which one item stands."""
         tree, nodes = self._model.catalog.tree, menu.nodes[menu.starts[row] : menu.starts[row + 1]]
         if self._model.takes_offsets:
-            return nodes.tolist()
+            return list(nodes.tolist())
         inside = [node for node in nodes.tolist() if count_anywhere(tree, allowed, node)]
         starts = [allowed.top if holds(tree, node, allowed.top) else node for node in inside]
         return [nth_item(tree, allowed, node, 0) for node in starts]

@@ -7,7 +7,6 @@ that soon (Chapelle 2014). A purchase that has not come yet is therefore not tak
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from bandwood.arrays import Doubles, Ints, grown
 from bandwood.catalog import Catalog
@@ -37,7 +36,7 @@ class Conversions:
     def settle(self, click: Click, catalog: Catalog) -> None:
         if (leaf := catalog.leaf.get(click.item)) is not None:
             self.totals = grown(self.totals, leaf + 1)
-            spend = click.revenue and click.revenue / _prices(catalog, [leaf])[0]
+            spend = click.revenue and click.revenue / _prices(catalog, np.array([leaf]))[0]
             self.totals[leaf, CLICKS:] += 1, 1, click.delay is not None, spend > 0, spend
 
     def log_value(self, items: Ints, catalog: Catalog, objective: str) -> Doubles:
@@ -73,7 +72,7 @@ class Conversions:
         leaf, nodes = catalog.leaf, len(catalog.tree.kind)
         rows = [(leaf[c.item], now - c.time, c.delay, c.revenue) for c in clicks if c.item in leaf]
         found, ages, delays, revenues = np.array(rows, float).reshape(-1, 4).T
-        leaves, bought = found.astype(np.intp), ~np.isnan(delays)
+        leaves, bought = found.astype(np.int32), ~np.isnan(delays)
         totals = grown(self.totals, nodes)[:nodes].copy()
         exposures = share_by_age(ages, delays[bought])
         spends = revenues / _prices(catalog, leaves)
@@ -103,7 +102,7 @@ def _pooled(catalog: Catalog, walk: Outline, counts: Doubles, exposures: Doubles
     return rates
 
 
-def _prices(catalog: Catalog, items: ArrayLike) -> Doubles:
+def _prices(catalog: Catalog, items: Ints) -> Doubles:
     """A usual price stands in for a missing one."""
     prices = catalog.prices.take(items)
     if (prices > 0).all():

@@ -160,7 +160,7 @@ class Ranker:
         if not items:
             return NO_ITEMS
         leaves = self.model.catalog.find_all(items)
-        return leaves[leaves != NO_NODE]
+        return leaves.compress(leaves != NO_NODE)
 
     def _fallback(self, request: Request, query: Query, trial: Trial | None) -> Ints | None:
         """The caller's own list for the holdout, which obeys the same filters and stock as the model's."""
@@ -173,8 +173,7 @@ class Ranker:
     def _pinned(self, query: Query, layout: list[Pin | None], drawn: Slates, rows: Floats) -> Slates:
         shape, is_drawn = (len(rows), len(layout)), [pin is None for pin in layout]
         whole = Slates(np.empty(shape, np.int32), np.ones(shape), np.full(shape, np.nan))
-        for part, values in zip(whole, drawn, strict=True):
-            part[:, is_drawn] = values
+        whole.items[:, is_drawn], whole.probabilities[:, is_drawn], whole.scores[:, is_drawn] = drawn
         scorer: Scorer = query.blend or self.model.learner
         for slot, pin in enumerate(layout):
             if pin:
