@@ -29,7 +29,7 @@ OPTIMISM = 1.0  # standard deviations of the policy's log-odds that count toward
 PERSONAL_OPTIMISM = 0.15  # the same where behaviour ranks, for an item that it knows nothing of
 KNOWN_EVENTS = 20  # with this many events, an item's variance counts half
 OUTSIDER_GAP = 1.0  # how far an item that behaviour did not suggest is below the last that it did
-LEADERS_TRIED = 32
+MOST_TRIED = 32  # of the items that have earned most, or of one cluster
 ANCHORS = 8  # the policy's log-odds are discounted towards their mean over behaviour's first few items
 
 
@@ -90,8 +90,8 @@ class Blend:
         items, log_weights, scores = (
             rows[0] if len(rows) == 1 else map(np.concatenate, zip(*rows, strict=True))
         )
-        # An untrained policy mostly picks at random, which would throw away what behaviour knows.
-        spread = getattr(self._model.policy, "spread", 0.0) if affinities.of_item else menus[0].spread
+        # Optimism explores here. An untrained policy's own random picks would waste what behaviour knows.
+        spread = getattr(self._model.policy, "spread", menus[0].spread)
         return Menu(starts, items, log_weights, scores, float(spread))
 
     def expect(self, contexts: Floats, items: Ints) -> Doubles:
@@ -132,13 +132,20 @@ class Blend:
         )
 
     def _items(self, menu: Menu, row: int, allowed: Allowed) -> list[int]:
-        """A baseline's menu may hold clusters, for each of which one item stands."""
+        """A baseline's menu may hold clusters, for each of which some of its items stand."""
         tree, nodes = self._model.catalog.tree, menu.nodes[menu.starts[row] : menu.starts[row + 1]]
         if self._model.takes_offsets:
             return list(nodes.tolist())
-        inside = [node for node in nodes.tolist() if count_anywhere(tree, allowed, node)]
-        starts = [allowed.top if holds(tree, node, allowed.top) else node for node in inside]
-        return [nth_item(tree, allowed, node, 0) for node in starts]
+        items = []
+        for node in nodes.tolist():
+            start, inside = (
+                allowed.top if holds(tree, node, allowed.top) else node,
+                count_anywhere(tree, allowed, node),
+            )
+            items += [
+                nth_item(tree, allowed, start, rank) for rank in range(0, inside, inside // MOST_TRIED + 1)
+            ]
+        return items
 
     def _weigh(
         self, context: Floats, candidates: list[int], affinities: Affinities
@@ -193,9 +200,9 @@ def _personalise(
 
 @kernel
 def _first_allowed(tree: Tree, allowed: Allowed, items: Ints) -> Ints:
-    found, count = np.empty(LEADERS_TRIED, np.int32), 0
+    found, count = np.empty(MOST_TRIED, np.int32), 0
     for item in items:
-        if count < LEADERS_TRIED and count_anywhere(tree, allowed, item):
+        if count < MOST_TRIED and count_anywhere(tree, allowed, item):
             found[count] = item
             count += 1
     return found[:count]
