@@ -83,11 +83,18 @@ def test_a_shopify_export_needs_no_option(tmp_path, header):
     assert found(catalog, category=("Knitwear",), exclude=("HA-2",)) == ["sock"]
     assert found(catalog, where={"tags": "gift", "option1 value": {"$eq": "L", "$ne": "S"}}) == ["sock"]
     assert catalog.remarks[-1].endswith(": 5.")
+    assert catalog.item("hat")["url"] == "/products/hat"
     assert len(catalog.sync(tmp_path / "export")) == 0
     shop.sync_items(
         written(tmp_path, header + SHOPIFY_ROWS.replace("0,CONTINUE", "0,deny").replace("draft", "active"))
     )
     assert sorted(shop.recommend(k=5).items) == ["hat", "mule", "sock"]
+
+
+def test_variants_that_are_items_of_their_own_are_still_drafts_with_their_product(tmp_path):
+    rows = [row for row in SHOPIFY_ROWS.splitlines() if row.startswith(("clog", "hat"))]
+    path = written(tmp_path, "\n".join([SHOPIFY_HEADERS[0], *rows]))
+    assert found(Catalog.build(path, columns=ItemColumns(id="Variant SKU"))) == ["HA-2"]
 
 
 def test_a_woocommerce_export_needs_no_option(tmp_path):
@@ -132,7 +139,7 @@ def test_a_merchant_feed_needs_no_option(tmp_path, form):
 def test_a_sku_follows_its_product_to_a_new_handle_and_one_that_is_shared_names_none():
     rows = [{"handle": f"h{n}", "sku": sku} for n, sku in enumerate(["A", "B", "none", "none", "h0"])]
     catalog = Catalog.build(rows)
-    catalog.sync([*rows[1:], {"handle": "renamed", "sku": "A"}, {"handle": "h0", "sku": "C"}][:-1])
+    catalog.sync([*rows[1:], {"handle": "renamed", "sku": "A"}])
     assert [catalog.display([sku], ["id"])[0]["id"] for sku in ("A", "none")] == ["renamed", None]
     catalog.add([{"handle": "B", "price": 3}])
     catalog.set_available(["B"], False)
@@ -172,6 +179,17 @@ def test_a_sync_never_undoes_withholding_and_overrules_only_a_release():
     assert found(catalog) == ["b"]
     catalog.sync(rows)
     assert found(catalog) == []
+
+
+def test_a_release_outlasts_an_export_that_lacks_the_flag_which_withdrew_the_item():
+    rows = [{"id": "a", "stock": 5}]
+    catalog = Catalog.build(rows)
+    catalog.add([{"id": "a", "available": False}])
+    catalog.sync(rows)
+    assert found(catalog) == []
+    catalog.set_available(["a"], True)
+    catalog.sync(rows)
+    assert found(catalog) == ["a"]
 
 
 @pytest.mark.parametrize(

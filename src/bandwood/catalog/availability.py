@@ -10,8 +10,7 @@ from bandwood.tables import name_key
 # What a column tells, by its key without a leading "is".
 _COLUMNS = {
     "published": "published publishedononlinestore productonline",
-    "shown": "available availableforsale purchasable active enabled live visible visibility "
-    "visibilityincatalog",
+    "shown": "available availableforsale purchasable active enabled visible visibility visibilityincatalog",
     "hidden": "hidden draft archived deleted disabled discontinued unavailable soldout outofstock",
     "status": "status productstatus poststatus",
     "in stock": "instock availability stockstatus",

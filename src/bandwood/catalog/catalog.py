@@ -65,7 +65,10 @@ class Catalog:
         """`source` is a table or a list of ids. Learned clusters get about `branching` children."""
         if not 2 <= branching <= MOST_CHILDREN // 2:
             raise BandwoodError(f"branching is {branching}. Give 2 to {MOST_CHILDREN // 2}.")
-        return cls(with_polars(_built, source, columns, branching, seed))
+        catalog = cls(with_polars(_built, source, columns, branching, seed))
+        if not catalog.tree.size[ROOT]:
+            _log.warning("No item is available. %s", catalog.remarks[-1])
+        return catalog
 
     def state(self) -> StoredCatalog:
         return saving.stored(self._contents.parts)

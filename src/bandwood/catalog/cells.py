@@ -28,12 +28,11 @@ _LISTS = rf"^({_CODES}|[^|]{{0,39}}[^|\s](\|[^|\s][^|]{{0,39}})+)$"
 
 def as_text(series: pl.Series) -> pl.Series:
     """The same value gives the same text, whichever format it came in. A list has MEMBER before each."""
-    if series.dtype.is_nested():
-        return (
-            (MEMBER + series.cast(pl.List(pl.String)).list.join(MEMBER))
-            .replace(MEMBER, None)
-            .alias(series.name)
-        )
+    if isinstance(series.dtype, pl.List | pl.Array):
+        members = series.cast(pl.List(pl.String))
+        if series.dtype.inner.is_float():
+            members = members.list.eval(pl.element().str.strip_suffix(".0"))
+        return (MEMBER + members.list.join(MEMBER)).replace(MEMBER, None).alias(series.name)
     if series.dtype.is_float():
         return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return (series.dt.to_string() if series.dtype.is_temporal() else series).cast(pl.String)
@@ -131,7 +130,9 @@ def _holds_links(cells: pl.Series) -> bool:
 
 def _text_column(cells: pl.Series, values: pl.Series, kept: Kind) -> Column:
     text = as_text(cells).str.strip_chars(" \t\r\n\xa0")
-    if kept == "list" or cells.dtype.is_nested() or _holds_lists(text, values):
+    if cells.dtype.is_nested():
+        return _texts("list", text.str.slice(1, RAW_CHARACTERS))
+    if kept == "list" or _holds_lists(text, values):
         commas = _WITH_COMMAS.fullmatch(name_key(cells.name)) is not None
         return Column(
             "list", texts(list(map(cache(lambda c: c and _members(c, commas)), text.replace("", None))))

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from bandwood.arrays import Flags, Floats, Ints
+from bandwood.catalog.availability import meaning
 from bandwood.catalog.building import Parts, available, categories, shares_items
 from bandwood.catalog.edits import Edit
 from bandwood.catalog.fields import Fields
@@ -79,11 +80,11 @@ class Contents:
         moved = self._update(edit, edit.vectors[:first_new])
         created = self._create(_rows(edit.table, slice(known, None)), edit.vectors[first_new:])
         self.origin.edits += int(np.count_nonzero(moved | edit.filled[:known])) + len(created)
-        self._edited(reshaped=bool(moved.any() or len(created)))
         changed = [edit.known, created]
         if now is not None:
             self.origin.merged_rows, self.origin.remarks = edit.read.merged_rows, edit.remarks
             changed += [self._drop(edit.absent, now), self.remove(self._expired(now))]
+        self._edited(reshaped=bool(moved.any() or len(created)))
         return np.unique(np.concatenate(changed))
 
     def remove(self, leaves: Ints) -> Ints:
@@ -98,7 +99,10 @@ class Contents:
 
     def set_available(self, leaves: Ints, wanted: bool) -> Ints:
         if wanted:
-            self.rows.clear(leaves, [WITHHELD, UNBUYABLE])
+            # A flag such as `available` may have come from one edit, and no export would ever correct it.
+            flags = [name for name in self.fields.own if meaning(name) in ("shown", "hidden")]
+            self.rows.clear(leaves[~self.rows.columns[UNBUYABLE].at(leaves).blanks()], [UNBUYABLE, *flags])
+            self.rows.clear(leaves, [WITHHELD])
         else:
             self.rows.put(leaves, {WITHHELD: Column("number", np.ones(len(leaves)))})
         self.version = object()

@@ -16,6 +16,7 @@ class Export(NamedTuple):
     categories: tuple[str, ...] = ()  # columns that each give an item categories, the main one first
     parents: tuple[str, ...] = ("itemgroupid", "parentsku")  # on a variant's row, names its product
     variant_ids: tuple[str, ...] = ("sku", "variantsku", "variantid")
+    page: tuple[str, str] = ("", "")  # a pattern for a column, and what precedes its cell in a product's URL
     bookkeeping: str = ""  # a pattern for the columns that say nothing of what a product is like
 
     def is_bookkeeping(self, column: str) -> bool:
@@ -28,6 +29,7 @@ SHOPIFY = Export(
     marks=("(url)?handle", "type|vendor|bodyhtml|variant(sku|price)|option1value|inventoryquantity"),
     categories=("productcategory", "standardizedproducttype", "type", "customproducttype"),
     variant_ids=(*OTHER.variant_ids, "id"),
+    page=("(url)?handle", "/products/"),
     bookkeeping=r"(variant(?!price$)|option\d|image|seo|unitprice|inventory|included|price.|compareat|weight"
     r"|packed|googleshopping(?!gender|agegroup)|tax|chargetax|costperitem|requires|fulfillment|status).*",
 )
@@ -35,6 +37,7 @@ WOOCOMMERCE = Export(
     "WooCommerce",
     marks=("type", "id|sku", "regularprice|visibilityincatalog"),
     parents=("parent",),
+    page=("id", "/?p="),
     variant_ids=("id", "sku"),
     bookkeeping=r"type|isfeatured|datesale.*|tax.*|stock|lowstock.*|soldindividually|allowcustomer.*|purchase.*"
     r"|saleprice|shippingclass|download.*|grouped.*|upsells|crosssells|buttontext|position|meta.*|costofgoods"

@@ -86,7 +86,9 @@ class Fields:
 
     def whole(self, leaf: Ints) -> dict[str, Any]:
         """All that is known of one item, but for its embedding."""
-        further = [field for field in ("categories", "variants", "date") if field in self._names]
+        further = [
+            f for f in ("categories", "variants", "date") if f in self._names and self.values(f, leaf)[0]
+        ]
         return self.rows([*USUAL, *further, *self.own], leaf)[0]
 
 

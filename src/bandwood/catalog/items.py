@@ -1,9 +1,11 @@
 """From a user's table to one row per item, in the kinds of column that the catalog keeps."""
 
+import re
 from collections.abc import Callable, Container, Iterable, KeysView, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from hashlib import blake2b
+from urllib.parse import quote
 
 import numpy as np
 import polars as pl
@@ -69,7 +71,7 @@ def read_items(source: Source, columns: ItemColumns, known: Known | None = None)
     dropped = {name: _why_dropped(products[name], layout.columns, kept) for name in others}
     roles += [ColumnRole(name, "ignored", reason) for name, reason in dropped.items() if reason]
     read, remarks = _other_columns([products[name] for name in others if not dropped[name]], kept)
-    read = _role_columns(products, layout, kept) | read
+    read = _role_columns(products, layout, kept) | _links(products[ID], layout) | read
     _refuse_float_twins(products[ID], known.ids if known else ())
     return Items(read, layout.columns, export, roles, len(table) - len(products), remarks)
 
@@ -196,6 +198,14 @@ def _role_columns(products: pl.DataFrame, layout: _Layout, kept: Table) -> Table
     if layout.skus:
         read[VARIANTS] = Column("list", texts(products[VARIANTS].replace("", None).to_list()))
     return read
+
+
+def _links(ids: pl.Series, layout: _Layout) -> Table:
+    """Shopify and WooCommerce export no URL, but a product's page has a fixed path on the shop's site."""
+    column, start = layout.export.page
+    if not column or not re.fullmatch(column, name_key(str(layout.columns.id))):
+        return {}
+    return {"permalink": Column("raw", texts([start + quote(item, safe="") for item in ids]))}
 
 
 def _categories(products: pl.DataFrame, layout: _Layout) -> Column:

@@ -23,7 +23,7 @@ TOKENS = "<tokens>"
 PRICE, URL, IMAGE, DATE = "<price>", "<url>", "<image>", "<date>"
 USUAL_NAMES = {
     PRICE: "price variantprice saleprice regularprice unitprice finalprice productprice itemprice listprice",
-    URL: "url link producturl productlink itemurl articleurl permalink pageurl canonicalurl href externalurl",
+    URL: "url link producturl productlink itemurl articleurl pageurl canonicalurl href permalink",
     IMAGE: "image imageurl imagelink imagesrc productimageurl productimage featuredimage mainimage baseimage "
     "images imageurls img imgurl thumbnail thumbnailurl picture photo variantimage variantimageurl",
     DATE: "publishedat publishdate publisheddate published pubdate datepublished publicationdate releasedate "

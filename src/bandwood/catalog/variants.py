@@ -6,7 +6,7 @@ import polars as pl
 
 from bandwood.catalog.availability import STOCK, buyable, meaning
 from bandwood.catalog.cells import as_text, prices
-from bandwood.catalog.exports import WOOCOMMERCE, Export
+from bandwood.catalog.exports import SHOPIFY, WOOCOMMERCE, Export
 from bandwood.catalog.rows import ID, MEMBER, PRICE, VARIANTS, sources
 from bandwood.tables import as_ids, name_key
 
@@ -33,18 +33,15 @@ def merged(table: pl.DataFrame, parent: str | None, skus: list[str], export: Exp
     """One row for each value of the column ID, with the ids in the columns `skus` listed under VARIANTS."""
     if export is WOOCOMMERCE:
         table = _priceless_as_sold_out(table)
-    # Shopify puts an apostrophe before a SKU that a spreadsheet would take for a number.
-    listed = [
-        as_ids(table[name]).str.strip_prefix("'").replace("", None)
-        for name in skus
-        if not table[name].dtype.is_nested()
-    ]
-    lists = [as_text(table[name]).str.slice(1) for name in skus if table[name].dtype.is_nested()]
     if skus:
-        table = table.with_columns(
-            pl.concat_str(listed + lists, separator=MEMBER, ignore_nulls=True).alias(VARIANTS)
+        listed = pl.concat_str(
+            [_variant_ids(table[n], table[ID]) for n in skus], separator=MEMBER, ignore_nulls=True
         )
-    if table[ID].n_unique() == len(table):
+        table = table.with_columns(listed.replace("", None).alias(VARIANTS))
+    is_unique = table[ID].n_unique() == len(table)
+    if parent is None and (export is SHOPIFY or not is_unique):
+        table = _with_product_flags(table, export)
+    if is_unique:
         return table
     table = table.with_columns(
         pl.col(pl.String).replace("", None), pl.col(pl.Float32, pl.Float64).fill_nan(None)
@@ -54,6 +51,22 @@ def merged(table: pl.DataFrame, parent: str | None, skus: list[str], export: Exp
     cells = (_product_cell(table[name], has_variants=bool(skus or parent)).alias(name) for name in columns)
     products = table.sort(_HAS_PARENT, maintain_order=True).group_by(ID, maintain_order=True)
     return products.agg(cells)
+
+
+def _variant_ids(cells: pl.Series, products: pl.Series) -> pl.Expr:
+    """Shopify puts an apostrophe before a SKU that a spreadsheet would take for a number."""
+    ids = as_text(cells).str.strip_prefix(MEMBER).str.strip_prefix("'")
+    return pl.when((ids != products) & (ids != "")).then(ids)
+
+
+def _with_product_flags(table: pl.DataFrame, export: Export) -> pl.DataFrame:
+    """Shopify says only on a product's first row whether it is published."""
+    handles = (
+        name for name in table.columns if export is SHOPIFY and name_key(name) in ("handle", "urlhandle")
+    )
+    product = next(handles, ID)
+    flags = (pl.col(name) for name in table.columns if meaning(name) not in (None, *STOCK))
+    return table.with_columns(cells.fill_null(cells.drop_nulls().first().over(product)) for cells in flags)
 
 
 def _priceless_as_sold_out(table: pl.DataFrame) -> pl.DataFrame:
@@ -76,11 +89,6 @@ def _described(table: pl.DataFrame, parent: str | None, *, by_price: bool) -> pl
     is_variant = (
         has_parent if parent else pl.any_horizontal(False, *(table[n].is_not_null() for n in of_variant))
     )
-    if not parent:  # Shopify says on a product's first row only whether it is published
-        shared = [name for name in telling if meaning(name) not in STOCK]
-        table = table.with_columns(
-            pl.col(n).fill_null(pl.col(n).drop_nulls().first().over(ID)) for n in shared
-        )
     price = pl.coalesce(prices(table[name]) for name in amounts) if amounts and by_price else pl.lit(0)
     return table.with_columns(
         has_parent.alias(_HAS_PARENT),
