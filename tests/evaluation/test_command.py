@@ -57,3 +57,11 @@ def test_a_report_cannot_replace_the_log(folder):
     done = run(folder, "log.csv", "--report", "log.csv")
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
     assert "ends in .html" in done.stderr
+
+
+def test_the_report_is_written_although_nobody_reads_the_output(tmp_path):
+    uniform_log(300).write_csv(tmp_path / "log.csv")
+    command = [sys.executable, "-u", "-m", "bandwood", "evaluate", "log.csv", "--report", "out.html"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as running:
+        running.stdout.close()
+    assert "</html>" in (tmp_path / "out.html").read_text()

@@ -8,7 +8,8 @@ import pytest
 import bandwood
 from bandwood import BandwoodError, Recommender
 from bandwood.evaluation.candidates import untaught
-from bandwood.evaluation.walk import Record, walk
+from bandwood.evaluation.record import Record
+from bandwood.evaluation.walk import walk
 from bandwood.logs import open_log, warm_start
 from bandwood.policies import POLICIES, LinUCB
 from tests.evaluation.shop import IDS, ITEMS, true_value, uniform_log, with_clicks
@@ -81,7 +82,7 @@ def test_a_worse_policy_is_called_worse(model):
 @pytest.mark.parametrize("policy", sorted(POLICIES.keys() - {"uniform"}))
 def test_no_policy_is_scored_on_a_row_that_it_has_learned(policy):
     def chances(frame):
-        log, record = open_log(frame), Record(untaught(policy, ITEMS, None, 0), 1000, 0)
+        log, record = open_log(frame), Record(untaught(policy, ITEMS, None, 0), 1000, 0, None)
         walk(log, [record], lambda _: None)
         return record.choices.chances
 

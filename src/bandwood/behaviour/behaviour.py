@@ -63,6 +63,11 @@ class Behaviour:
         return int(self._tables.totals["events"][0])
 
     @property
+    def latest(self) -> float:
+        """The time of the newest event that was counted, or 0."""
+        return float(self._tables.totals["time"][0])
+
+    @property
     def counts(self) -> Ints:
         """Events by leaf, impressions aside."""
         counts: Ints = self._tables.items["events"]

@@ -21,6 +21,9 @@ def command(
     catalog: Annotated[
         Path | None, Option(help="The items to choose from. Without it, a model's own, or the log's.")
     ] = None,
+    events: Annotated[
+        Path | None, Option(help="What people did, to replay along the log. An export's are found beside it.")
+    ] = None,
     policy: Annotated[
         list[str] | None, Option(metavar="NAME", help="A policy that learns along the log. May be repeated.")
     ] = None,
@@ -48,7 +51,7 @@ def command(
     """Estimate from a log whether a policy or a model would have beaten the system that made it."""
     from bandwood.catalog import ItemColumns
     from bandwood.cli.policy import chosen_policy
-    from bandwood.cli.summary import print_log
+    from bandwood.cli.summary import print_events, print_log
     from bandwood.evaluation.run import compare, prepare
     from bandwood.logs import LogColumns
     from bandwood.policies import DEFAULT_POLICY
@@ -59,9 +62,10 @@ def command(
     names = policy or ([DEFAULT_POLICY] if policy_settings else [])
     ignored = column_names(ignore) or []
     with progress_bar("Checking the files", None):
-        opened, candidates = prepare(
+        prepared = prepare(
             log,
             catalog=catalog,
+            events=events,
             policies=[chosen_policy(name, policy_settings) for name in names],
             models=model or [],
             columns=LogColumns(
@@ -84,9 +88,11 @@ def command(
             skip_bad_rows=skip_bad_rows,
             seed=seed or 0,
         )
-    print_log(opened)
-    with progress_bar("Evaluating", opened.rows) as advance:
-        result = compare(opened, candidates, seed=seed or 0, progress=advance)
+    print_log(prepared.log)
+    if prepared.history:
+        print_events(prepared.history)
+    with progress_bar("Evaluating", prepared.log.rows) as advance:
+        result = compare(prepared, seed=seed or 0, progress=advance)
     if report is not None:  # first, since whoever reads the output may stop early
         from bandwood.report.evaluation import evaluation_page
 

@@ -55,16 +55,17 @@ def run(job: Job) -> Fitted:
     if recommender.settings.paused and (sources.log or sources.events):
         raise BandwoodError("The model's learning is paused. Resume it with configure(paused=False) first.")
     learned, observed = 0, Receipt(0, 0, 0)
-    if log := sources.log:
-        _check_kinds(job.settings.get("kinds", {}), log)
-        with progress_bar("Learning the log", log.rows) as advance:
-            learned = warm_start(recommender, log, again=job.again, progress=advance)
-        print_log(log)
+    # Events come first, so that a log teaches only what behaviour does not already say.
     for table in sources.events:
         with progress_bar("Learning the events", None):
             receipt = recommender.observe(table)
         print_events(table, receipt.duplicates)
         observed += receipt
+    if log := sources.log:
+        _check_kinds(job.settings.get("kinds", {}), log)
+        with progress_bar("Learning the log", log.rows) as advance:
+            learned = warm_start(recommender, log, again=job.again, progress=advance)
+        print_log(log)
     recommender.save(output)
     return Fitted(recommender, sources, learned, observed, output)
 

@@ -16,8 +16,8 @@ _NAMES_SHOWN = 8
 
 def print_catalog(catalog: "Catalog") -> None:
     print_roles(f"Catalog: {len(catalog):,} items", catalog.roles)
-    if catalog.merged_rows:
-        note(f"Rows merged into an earlier row with the same id: {catalog.merged_rows:,}.")
+    for remark in catalog.remarks:
+        note(remark)
     note("")
 
 

@@ -37,6 +37,8 @@ def frozen(model: Model, items: Any) -> Candidate:
         raise BandwoodError(f"model is a {type(model).__name__}; give a Recommender or a saved model's path.")
     if items is not None:
         recommender.sync_items(items, force=True)
+    # Events then extend its users' histories, and teach it nothing else.
+    recommender.engine.use_settings(dataclasses.replace(recommender.settings, paused=True))
     return Candidate(name, recommender, learns=False)
 
 

@@ -10,16 +10,19 @@ from bandwood.catalog.tree import NO_NODE
 from bandwood.errors import BandwoodError
 from bandwood.evaluation.choices import Choices
 from bandwood.evaluation.inputs import missing_fields
+from bandwood.evaluation.record import PINNED, Record
 from bandwood.evaluation.results import Comparison, Estimate, Evaluation
 from bandwood.evaluation.scoring import ESTIMATORS, Rows, Scores, score
 from bandwood.evaluation.verdict import judge, overall
-from bandwood.evaluation.walk import Events, Record
+from bandwood.evaluation.walk import LogArrays
 from bandwood.logs import Log, fitted_share
 from bandwood.policies.menu import SLOTS_PER_MENU
 from bandwood.tables.columns import listed
 
 # Below this share, rows that a model seems to know may be equal to its own by chance.
 CHANCE_OVERLAP = 0.03
+# Smaller numbers in a column of times only count the rows or the days.
+LEAST_SECONDS = 1e8
 
 NO_PROBABILITIES = (
     "The log has no probabilities, so the figures rest on assumptions that no number of rows can check. "
@@ -30,13 +33,17 @@ INDEPENDENT_SLOTS = "that an item's reward does not depend on the rest of its li
 FAIR_TEST = "that the model gains nothing from having seen these rows"
 
 
-def findings(log: Log, events: Events, records: Sequence[Record]) -> Evaluation:
-    usable = ~events.held_out & (events.positions < SLOTS_PER_MENU)
-    has_lists = bool(events.positions[usable].any())
+def findings(
+    log: Log, arrays: LogArrays, records: Sequence[Record], *, source: str | None, warnings: list[str]
+) -> Evaluation:
+    # A pinned slot is nobody's choice, so the first slot is the first that was drawn.
+    arrays = arrays._replace(positions=np.min([record.slots for record in records], axis=0))
+    usable = ~arrays.held_out & (arrays.positions != PINNED) & (arrays.positions < SLOTS_PER_MENU)
+    has_lists = bool(arrays.positions[usable].any())
     # Past the first slot, neither conditional probabilities nor a model's `per_cluster` give exact weights.
     spreads_lists = any(record.candidate.recommender.settings.per_cluster for record in records)
     first_slot_only = has_lists and (log.conditional or spreads_lists)
-    scored = usable & (events.positions == 0) if first_slot_only else usable
+    scored = usable & (arrays.positions == 0) if first_slot_only else usable
     if not scored.any():
         raise BandwoodError(
             "No row can be scored. Give a log with the top of each list, outside the holdout."
@@ -44,36 +51,48 @@ def findings(log: Log, events: Events, records: Sequence[Record]) -> Evaluation:
 
     estimates, whole_list, comparisons = [], [], []
     for record in records:
-        name, obstacle = record.candidate.name, _seen_before(record, log)
+        name, obstacle = record.candidate.name, _seen_before(record, log, arrays)
         assumed = [FAIR_TEST] * bool(obstacle) + [UNCONFOUNDED] * (not log.has_probabilities)
-        scores = _score(events, record, scored)
+        scores = _score(arrays, record, scored)
         estimates += _estimates(name, scores, log, assumed)
         obstacle = obstacle or (_too_small(scores) if log.has_probabilities else NO_PROBABILITIES)
         comparisons.append(_comparison(name, scores, log, len(records), obstacle))
         if first_slot_only:
-            whole_list += _estimates(name, _score(events, record, usable), log, [*assumed, INDEPENDENT_SLOTS])
+            whole_list += _estimates(name, _score(arrays, record, usable), log, [*assumed, INDEPENDENT_SLOTS])
     return Evaluation(
         verdict=overall([comparison.verdict for comparison in comparisons]),
-        logged=_reward(log, events.payoffs[scored].mean()),
+        logged=_reward(log, arrays.payoffs[scored].mean()),
         estimates=estimates,
         comparisons=comparisons,
         quantity=_quantity(has_lists, first_slot_only),
         rows=int(scored.sum()),
         reward_range=log.reward_range,
         whole_list=whole_list,
-        whole_list_logged=_reward(log, events.payoffs[usable].mean()) if first_slot_only else None,
-        remarks=[*_row_remarks(events, records), *_field_remarks(log, records)],
+        whole_list_logged=_reward(log, arrays.payoffs[usable].mean()) if first_slot_only else None,
+        remarks=[*_row_remarks(arrays, records), *_field_remarks(log, records)],
+        source=source,
+        period=(float(arrays.times[0]), float(arrays.times[-1])) if arrays.times[0] > LEAST_SECONDS else None,
+        reward_column=next((role.column for role in log.roles if role.role == "reward"), "reward"),
+        log_rows=log.rows + log.bad_rows,
+        skipped_rows=log.bad_rows,
+        warnings=warnings,
     )
 
 
-def _score(events: Events, record: Record, chosen: Flags) -> Scores:
-    contexts, payoffs, probabilities, positions, _ = Events._make(column[chosen] for column in events)
+def _score(arrays: LogArrays, record: Record, chosen: Flags) -> Scores:
+    contexts, payoffs, probabilities, positions, *_ = LogArrays._make(column[chosen] for column in arrays)
     items, choices = record.items[chosen], Choices._make(column[chosen] for column in record.choices)
     if np.isnan(probabilities[0]):
         probabilities = _frequencies(items, positions)
     # To the reward model, the position is one more field of the context.
     contexts = np.column_stack([contexts, (positions / max(positions.std(), 1e-9)).astype(np.float32)])
-    return score(record.tree, record.layers, Rows(contexts, items, payoffs, probabilities), choices)
+    return score(
+        record.tree,
+        record.layers,
+        Rows(contexts, items, payoffs, probabilities),
+        choices,
+        may_pool=not record.is_personal,
+    )
 
 
 def _frequencies(items: Ints, positions: Ints) -> Doubles:
@@ -82,9 +101,14 @@ def _frequencies(items: Ints, positions: Ints) -> Doubles:
     return np.asarray(np.bincount(pairs)[pairs] / np.bincount(positions)[positions])
 
 
-def _seen_before(record: Record, log: Log) -> str | None:
+def _seen_before(record: Record, log: Log, arrays: LogArrays) -> str | None:
     if record.candidate.learns:
         return None
+    if record.is_personal and np.mean(arrays.times < record.knew_until) > CHANCE_OVERLAP:
+        return (
+            "The model has learned what people did during or after this log, which flatters it. "
+            "Score it on a later log, or use --policy to learn along this one."
+        )
     share = fitted_share(record.candidate.recommender, log)
     if share < CHANCE_OVERLAP:
         return None
@@ -154,16 +178,19 @@ def _quantity(has_lists: bool, first_slot_only: bool) -> str:
     return "the mean reward of a recommendation"
 
 
-def _row_remarks(events: Events, records: Sequence[Record]) -> list[str]:
-    deep = events.positions >= SLOTS_PER_MENU
+def _row_remarks(arrays: LogArrays, records: Sequence[Record]) -> list[str]:
+    deep = arrays.positions >= SLOTS_PER_MENU
     counts = {
-        "Holdout rows, which are learned from but not scored": events.held_out,
+        "Holdout rows, which are learned from but not scored": arrays.held_out,
+        "Pinned rows, which are learned from but not scored": arrays.positions == PINNED,
         f"Rows past position {SLOTS_PER_MENU}, which are learned from but not scored": deep,
     }
     for record in records:
         name, unknown, empty = record.candidate.name, record.items == NO_NODE, record.choices.drawn == NO_NODE
         counts[f"Rows whose item {name} does not have, which count only for the logged system"] = unknown
-        counts[f"Rows whose filters leave {name} nothing to show from its catalog"] = empty & ~deep
+        counts[f"Rows whose filters leave {name} nothing to show from its catalog"] = (
+            empty & ~deep & (arrays.positions != PINNED)
+        )
     return [f"{label}: {rows.sum():,}." for label, rows in counts.items() if rows.any()]
 
 

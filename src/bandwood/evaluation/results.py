@@ -63,6 +63,12 @@ class Evaluation:
     whole_list: list[Estimate]
     whole_list_logged: float | None
     remarks: list[str]
+    source: str | None  # the log's file name
+    period: tuple[float, float] | None  # of the log, in seconds since 1970
+    reward_column: str
+    log_rows: int  # all that were read, with the skipped ones
+    skipped_rows: int
+    warnings: list[str]  # about reading the files
 
     def estimate(self, estimator: str = "tree", *, policy: str | None = None) -> Estimate:
         """One estimate, of the first policy unless another is named."""

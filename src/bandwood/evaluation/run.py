@@ -1,25 +1,38 @@
 """Would this policy have beaten the system that made the log?"""
 
+import os
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from bandwood.catalog import ItemColumns
 from bandwood.errors import BandwoodError
 from bandwood.evaluation.candidates import Candidate, Model, as_several, frozen, name_apart, untaught
 from bandwood.evaluation.findings import findings
 from bandwood.evaluation.inputs import overlooked_columns
+from bandwood.evaluation.record import Record
 from bandwood.evaluation.results import Evaluation
-from bandwood.evaluation.walk import Record, walk
+from bandwood.evaluation.walk import walk
 from bandwood.logs import Log, LogColumns, open_log
+from bandwood.observations import EventTable, read_event_table
 from bandwood.policies import DEFAULT_POLICY, Policy, as_policy
 from bandwood.tables import Source
+
+
+class Prepared(NamedTuple):
+    log: Log
+    candidates: list[Candidate]
+    history: EventTable | None
+    source: str | None  # the log's file name
 
 
 def evaluate(
     log: Source | Log,
     *,
     catalog: Any = None,
+    events: Source = None,
     policy: str | Policy | Sequence[str | Policy] | None = None,
     model: Model | Sequence[Model] | None = None,
     columns: LogColumns | None = None,
@@ -31,12 +44,14 @@ def evaluate(
 
     log: a file's path, a frame or a list of dicts, with one row for each item that was shown.
     catalog: the items to choose from. If None, a model's own items, and for a policy those in the log.
+    events: what people did, to replay along the log. By default, those that an export wrote beside it.
     policy: one or several, each of which learns along the log. The default policy if there is no `model`.
     model: one or several saved files or recommenders. They are scored as they are, and do not change.
     """
-    log, candidates = prepare(
+    prepared = prepare(
         log,
         catalog=catalog,
+        events=events,
         policies=as_several(policy),
         models=as_several(model),
         columns=columns,
@@ -44,20 +59,21 @@ def evaluate(
         skip_bad_rows=skip_bad_rows,
         seed=seed,
     )
-    return compare(log, candidates, seed=seed)
+    return compare(prepared, seed=seed)
 
 
 def prepare(
     log: Source | Log,
     *,
     catalog: Any,
+    events: Source,
     policies: Sequence[str | Policy],
     models: Sequence[Model],
     columns: LogColumns | None,
     item_columns: ItemColumns | None,
     skip_bad_rows: bool,
     seed: int,
-) -> tuple[Log, list[Candidate]]:
+) -> Prepared:
     """Read and check everything before the long part begins."""
     if not isinstance(seed, int) or seed < 0:
         raise BandwoodError(f"seed is {seed!r}; give a whole number from 0 up.")
@@ -65,6 +81,7 @@ def prepare(
     candidates = [frozen(model, catalog) for model in models]
     if catalog is not None:
         candidates += [untaught(policy, catalog, item_columns, seed) for policy in chosen]
+    path = Path(log) if isinstance(log, str | os.PathLike) else None
     if not isinstance(log, Log):
         log = _opened(log, columns or LogColumns(), candidates, skip_bad_rows)
     if catalog is None:
@@ -72,15 +89,37 @@ def prepare(
     for candidate in candidates:
         log.check_items(candidate.recommender.catalog)
     name_apart(candidates)
-    return log, candidates
+    history = _history(events if events is not None else _exported_with(path), log, candidates, skip_bad_rows)
+    return Prepared(log, candidates, history, path.name if path else None)
 
 
-def compare(
-    log: Log, candidates: Sequence[Candidate], *, seed: int, progress: Callable[[int], None] = lambda _: None
-) -> Evaluation:
+def compare(prepared: Prepared, *, seed: int, progress: Callable[[int], None] = lambda _: None) -> Evaluation:
     """`progress` is told how many more rows are done, stretch by stretch."""
-    records = [Record(candidate, log.rows, seed) for candidate in candidates]
-    return findings(log, walk(log, records, progress), records)
+    log, candidates, history, source = prepared
+    records = [Record(candidate, log.rows, seed, history) for candidate in candidates]
+    warnings = [*log.remarks, *(history.remarks if history else [])]
+    return findings(log, walk(log, records, progress), records, source=source, warnings=warnings)
+
+
+def _exported_with(log: Path | None) -> Path | None:
+    """`bandwood export` writes log.events.csv beside log.csv."""
+    events = log and log.with_suffix(f".events{log.suffix}")
+    return events if events and events.is_file() else None
+
+
+def _history(
+    events: Source, log: Log, candidates: Sequence[Candidate], skip_bad_rows: bool
+) -> EventTable | None:
+    if events is None:
+        return None
+    catalog = candidates[0].recommender.catalog
+    table = read_event_table(events, time.time(), catalog=catalog, skip_bad_rows=skip_bad_rows)
+    table.check_items(catalog)
+    if not (table.has_times and log.has_times):
+        raise BandwoodError(
+            "Events can be replayed along a log only if both have times. Add a column of them."
+        )
+    return table
 
 
 def _opened(source: Source, columns: LogColumns, candidates: Sequence[Candidate], skip_bad_rows: bool) -> Log:

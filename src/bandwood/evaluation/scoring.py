@@ -89,14 +89,17 @@ class Scores(NamedTuple):
         return Interval(max(low, -self.logged.value), min(high, 1 - self.logged.value))
 
 
-def score(tree: Tree, layers: Ints, rows: Rows, choices: Choices) -> Scores:
+def score(tree: Tree, layers: Ints, rows: Rows, choices: Choices, *, may_pool: bool = True) -> Scores:
+    """Lists made for one user must not be pooled: a cluster's items are not alike for that user."""
     payoffs, features = rows.payoffs, whitened(rows.contexts)
     evening = choices.chances[:, 0] / rows.probabilities
     shown = shown_shares(layers, features, rows.items, rows.probabilities, choices.members)
     variation = measure_variation(tree, layers, features, rows.items, payoffs, evening, shown[:, 0])
     of_logged, of_policy = predict_along(layers, variation, features, rows.items, choices.drawn, payoffs)
     averages, by_layer = estimate(rows, choices, shown, of_logged=of_logged, of_policy=of_policy)
-    pooling = choose_pooling(by_layer, variation, float(payoffs.var()))
+    pooling = Pooling(len(layers) - 1, False, 0.0, 0.0)
+    if may_pool:
+        pooling = choose_pooling(by_layer, variation, float(payoffs.var()))
     if shown[:, pooling.depth].min() < 1:  # nothing in the log says that the items it lacks are like the rest
         pooling = pooling._replace(trusted=False)
     return Scores(

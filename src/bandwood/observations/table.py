@@ -80,7 +80,8 @@ class EventTable:
         return ids.join(self.descriptions, on="id", how="left").sort("id")
 
     def part(self, start: int, stop: int) -> Self:
-        return replace(self, frame=self.frame[start:stop], is_file=False)
+        """Some of the events, for a replay. It has no showings, whose responses may lie in its future."""
+        return replace(self, frame=self.frame[start:stop].select(FIELDS), is_file=False)
 
     def leaves(self, catalog: "Catalog") -> pl.Series:
         """Each event's item in the catalog, or NO_NODE."""
