@@ -48,8 +48,7 @@ def test_the_text_and_the_page_lead_with_the_verdict_and_keep_names_as_text(fold
     assert done.stdout.startswith("Better: <b>[red].bandwood beats the logged system.")
     page = (folder / "out.html").read_text()
     assert '<p class="banner good">Better: &lt;b&gt;[red].bandwood beats' in page
-    assert page.count("<svg") == 2
-    assert "<b>" not in page
+    assert "<b>[red]" not in page
     assert "src=" not in page
 
 

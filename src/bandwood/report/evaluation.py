@@ -1,35 +1,53 @@
 """An evaluation as one self-contained page."""
 
-from bandwood.evaluation import Estimate, Evaluation
+from collections.abc import Iterator
+
+from bandwood.evaluation import Comparison, Estimate, Evaluation
 from bandwood.evaluation.results import footnotes
-from bandwood.report.page import TEMPLATES, render
-from bandwood.report.plots import Interval, intervals
+from bandwood.report.page import TEMPLATES, period_in_words, render
+from bandwood.report.tables import Row, Table
 
 
 def evaluation_page(result: Evaluation) -> str:
-    gains = [Interval(each.policy, each.difference, each.low, each.high) for each in result.comparisons]
-    gains_plot = intervals(
-        gains, x_label="difference from the logged system", reference=0, percent=result.is_rate
-    )
-    sections = [("Estimates", result.estimates, result.logged)]
-    if result.whole_list_logged is not None:
-        sections.append(("Whole lists, resting on assumptions", result.whole_list, result.whole_list_logged))
     return render(
         TEMPLATES / "evaluation.html",
         title="Would it have beaten the logged system?",
         result=result,
-        gains=gains_plot.svg(),
-        sections=[
-            (heading, logged, _plot(result, estimates, logged), result.table(estimates), footnotes(estimates))
-            for heading, estimates, logged in sections
-        ],
+        period=period_in_words(result.period),
+        differences=Table(
+            ["Policy", "Estimator", "Difference", "Interval", "Verdict"],
+            [_difference(result, comparison) for comparison in result.comparisons],
+            reference=0,
+        ),
+        estimates=list(_by_policy(result, result.estimates, result.logged, marked=True)),
+        whole_lists=list(_by_policy(result, result.whole_list, result.whole_list_logged or 0, marked=False)),
+        footnotes=footnotes,
     )
 
 
-def _plot(result: Evaluation, estimates: list[Estimate], logged: float) -> str:
-    rows = [
-        Interval(f"{each.policy}: {each.estimator}", each.value, each.low, each.high)
-        for each in estimates
-        if each.value is not None
+def _difference(result: Evaluation, comparison: Comparison) -> Row:
+    figures = comparison.difference, comparison.low, comparison.high
+    difference, low, high = (result.format(figure, sign="+").removesuffix("%") for figure in figures)
+    unit = " points" if result.is_rate else ""
+    cells = [
+        comparison.policy,
+        comparison.estimator,
+        difference + unit,
+        f"{low} to {high}",
+        comparison.verdict,
     ]
-    return intervals(rows, x_label="mean reward", reference=logged, percent=result.is_rate).svg()
+    return Row(cells, *figures, mark="The verdict rests on this row.")
+
+
+def _by_policy(
+    result: Evaluation, estimates: list[Estimate], logged: float, *, marked: bool
+) -> Iterator[Table]:
+    for comparison in result.comparisons:
+        if own := [each for each in estimates if each.policy == comparison.policy]:
+            header, texts = result.table(own)
+            marks = {comparison.estimator: "The difference above comes from this one."} if marked else {}
+            rows = [
+                Row(cells[1:], each.value, each.low, each.high, marks.get(each.estimator, ""))
+                for each, cells in zip(own, texts, strict=True)
+            ]
+            yield Table(header[1:], rows, logged, comparison.policy)

@@ -1,5 +1,6 @@
 """Self-contained HTML pages. Every value is escaped unless a template says otherwise."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,8 @@ import jinja2
 TEMPLATES = Path(__file__).with_name("templates")
 
 
-def load_template(path: Path) -> jinja2.Template:
-    """A Jinja template that can extend `page.html` and import the macros of `parts.html`."""
+def render(path: Path, *, title: str, **values: Any) -> str:
+    """The page that a Jinja template makes of these values. It can use the files in TEMPLATES."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([path.parent, TEMPLATES]),
         autoescape=True,
@@ -17,9 +18,11 @@ def load_template(path: Path) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template(path.name)
+    return environment.get_template(path.name).render(title=title, **values)
 
 
-def render(path: Path, *, title: str, **values: Any) -> str:
-    """The page that the template at `path` makes of these values."""
-    return load_template(path).render(title=title, **values)
+def period_in_words(period: tuple[float, float] | None) -> str:
+    if period is None:
+        return "Not known: the file has no times."
+    first, last = (f"{datetime.fromtimestamp(each, UTC):%Y-%m-%d %H:%M}" for each in period)
+    return f"{first} to {last} UTC"

@@ -1,6 +1,5 @@
-"""Line charts and interval charts, as SVG text or picture files."""
+"""Line charts, as picture files."""
 
-import io
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -46,25 +45,8 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Interval:
-    label: str
-    value: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
 class Plot:
     figure: Figure
-
-    def svg(self) -> str:
-        """An <svg> element to put in a page. Labels are escaped."""
-        text = io.StringIO()
-        with _styled():
-            self.figure.savefig(
-                text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-            )
-        return text.getvalue()[text.getvalue().index("<svg") :]
 
     def save(self, path: str | Path) -> None:
         """Write a picture in the format that the path's ending names."""
@@ -107,29 +89,6 @@ def panels(
         labels = [curve.label for curve in next(iter(charts.values()))]
         if len(labels) > 1:
             figure.legend(row[0].lines, labels, loc="outside right upper")
-    return Plot(figure)
-
-
-def intervals(
-    rows: Sequence[Interval],
-    *,
-    x_label: str,
-    title: str = "",
-    reference: float | None = None,
-    percent: bool = False,
-) -> Plot:
-    """A dot and a bar for each row, from the top down, and a dashed line at `reference`."""
-    with _styled():
-        figure = Figure(figsize=(7.5, 1.1 + 0.4 * len(rows)))
-        axes, places = figure.subplots(), range(len(rows))
-        axes.hlines(places, [row.low for row in rows], [row.high for row in rows], COLOURS[0], linewidth=2)
-        axes.plot([row.value for row in rows], places, "o", color=COLOURS[0])
-        axes.set_yticks(places, [row.label for row in rows])
-        axes.set(title=title, xlabel=x_label, ylim=(max(len(rows), 1) - 0.5, -0.5))
-        if reference is not None:
-            axes.axvline(reference, color="#777777", linestyle="--", linewidth=1)
-        if percent:
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
     return Plot(figure)
 
 
