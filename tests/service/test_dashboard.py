@@ -1,92 +1,359 @@
-"""The dashboard in headless Chromium."""
+"""The dashboard in headless Chromium. Its figures are compared with the exported log."""
 
+import dataclasses
 import http.server
+import os
 import re
-import shutil
+import signal
+import subprocess
 import threading
+import time
+from types import SimpleNamespace
 
+import numpy as np
+import polars as pl
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from bandwood.service.export import export_log
 from bandwood.service.http.access import keys_for
 from bandwood.service.settings import Settings
-from tests.service.conftest import missing
-from tests.service.servers import PATIENCE, on_a_thread
+from tests.browser import MARKUP, PHONE, assert_legible_and_whole, opened
+from tests.service.servers import eventually, on_a_thread
 from tests.service.test_access import ADMIN, CLIENT
 
-PHONE = {"width": 360, "height": 740}
-MARKUP = "<script>window.ran=1</script><img src=x onerror=window.ran=1> 16:9"
+MIDNIGHT = 1_700_006_400.0  # of 15 November 2023, in UTC
+WAIT = 60
+ITEMS = [
+    {
+        "id": f"p/{number}",
+        "title": MARKUP if number == 0 else "Coffee beans" if number < 3 else f"Thing {number}",
+        "category": f"Shop > <i{number % 12}",
+        "price": 5 + number,
+        "image": f"http://images.invalid/{number}.png",
+    }
+    for number in range(240)
+]
+
+
+def visit(client, rng, now):
+    """Visitors click the model's lists more than the holdout's, and also buy what no list showed."""
+    user, placement = f"u{rng.integers(150)}", ("home", "<b>basket")[rng.integers(2)]
+    context = {"device": ("phone", "desktop")[rng.integers(2)]}
+    answer = client.ok("recommend", k=2, user=user, placement=placement, context=context)
+    events = [
+        {"item": "p/1", "kind": "purchase", "value": 3},
+        {"item": "p/7", "kind": "purchase", "value": 0},
+    ]
+    events = events if rng.random() < 0.2 else []
+    if rng.random() < (0.05 if answer.get("holdout") else 0.8):
+        client.reward(answer["id"], answer["items"][0]["id"])
+        if rng.random() < 0.3:
+            events.append({"item": answer["items"][0]["id"], "kind": "purchase", "value": 12.5})
+    if events:
+        client.ok("events", events=[event | {"user": user, "time": now} for event in events])
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        missing("Chromium")
-    expect.set_options(timeout=1000 * PATIENCE)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
-        yield browser
+def shop(tmp_path_factory):
+    """A server whose clock stands at 00:05, with traffic at 21:00 and on either side of midnight."""
+    folder, rng, clock = tmp_path_factory.mktemp("shop"), np.random.default_rng(0), [MIDNIGHT - 3 * 3600]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(time, "time", lambda: clock[0])
+        with on_a_thread(
+            folder / "log.db", ITEMS, settings=Settings(holdout=0.3), wait=WAIT, seed=0
+        ) as client:
+            for now, lists in (clock[0], 150), (MIDNIGHT - 0.001, 60), (MIDNIGHT, 40):
+                clock[0] = now
+                for _ in range(lists):
+                    visit(client, rng, now)
+            clock[0] = MIDNIGHT + 300
+            client.until_learned(500)
+            client.ok("items/availability", ids=["p/2"], available=False)
+            export_log(client.service.store, folder / "log.parquet")
+            patch.undo()  # for all but this server, whose figures are read at a fixed time
+            patch.setattr("bandwood.service.dashboard.routes.time", SimpleNamespace(time=lambda: clock[0]))
+            log = pl.read_parquet(folder / "log.parquet").with_columns(
+                seconds=pl.col("timestamp").dt.epoch("us") / 1e6
+            )
+            yield SimpleNamespace(url=str(client.base_url), client=client, log=log, folder=folder)
 
 
-def test_the_demo_shows_itself_learning_on_a_phone(browser, serve):
-    demo = serve("--demo").ready()
-    with browser.new_page(viewport=PHONE) as page:
-        fetched, errors = [], []
-        page.on("request", lambda request: fetched.append(request.url))
-        page.on("console", lambda message: errors.append(message.text))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(demo.url)
-        expect(page.locator("#lifts")).to_contain_text(re.compile(r"lift over random items \(95% interval"))
-        expect(page.locator("#decisions")).not_to_have_text(page.inner_text("#decisions"))
-        expect(page.locator("#clicks path.holdout")).to_have_attribute("d", re.compile(r"^M[\d.]+,[\d.]+"))
-        page.get_by_role("button", name="Sport").click()
-        page.get_by_role("button", name="Camping").click()
-        expect(page.locator("#trail")).to_have_text("all items › Sport › Camping")
+def figure(page, name):
+    return page.locator(f'[data-figure="{name}"]')
+
+
+def plotted(page, title):
+    """A chart's times and series, as uPlot has them."""
+    return page.get_by_role("group", name=title).evaluate("(chart) => chart.plot.data")
+
+
+def click_rate(rows):
+    rate = rows.group_by("decision_id").agg(pl.col("reward").max())["reward"].mean()
+    return f"{100 * rate:.3g}%"
+
+
+@pytest.mark.parametrize(
+    ("period", "seconds", "placement"),
+    [
+        ("10 minutes", 600, None),
+        ("2 hours", 7200, "home"),
+        ("30 hours", 1e5, "<b>basket"),
+        ("60 days", 5e6, None),
+    ],
+)
+def test_the_figures_of_a_period_and_placement_are_the_logs(browser, shop, period, seconds, placement):
+    rows = shop.log.filter(pl.col("seconds") > MIDNIGHT + 300 - seconds)
+    rows = rows.filter(placement=placement) if placement else rows
+    with opened(browser, shop.url) as page:
+        page.get_by_label("Period").select_option(f"Last {period}")
+        page.get_by_role("combobox", name="Placement").select_option(label=placement or "All placements")
+        page.reload()
+        for name, expected in {
+            "Lists": str(rows["decision_id"].n_unique()),
+            "Clicks": f"{rows['reward'].sum():.0f}",
+            "Click rate": click_rate(rows.filter(holdout=False)),
+            "Holdout": click_rate(rows.filter(holdout=True)),
+            "Purchases": f"{rows['purchases'].sum():.0f}",
+            "Revenue": f"{rows['revenue'].sum():,.2f}",
+            "Catalog shown": f"{100 * len(set(rows['item_id']) - {'p/2'}) / (len(ITEMS) - 1):.3g}%",
+        }.items():
+            assert figure(page, name).inner_text() == expected, name
+        times, lists = plotted(page, "Lists every")
+        after_midnight = sum(count for moment, count in zip(times, lists, strict=True) if moment > MIDNIGHT)
+        assert sum(lists) == rows["decision_id"].n_unique()
+        assert after_midnight == rows.filter(pl.col("seconds") >= MIDNIGHT)["decision_id"].n_unique()
+        assert times[0] > MIDNIGHT - 3 * 3600  # nothing from before the first list
+        page.get_by_role("group", name="Lists every").press("ArrowLeft")
+        expect(page.locator(".u-legend").first).to_contain_text(re.compile(r"Nov 15, 00:0\d"))
+
+
+def test_the_lift_is_per_visitor_and_counts_all_their_purchases(browser, shop):
+    groups = shop.log.group_by("holdout").agg(
+        visitors=pl.col("user_id").n_unique(), clicks=pl.col("reward").sum()
+    )
+    events = pl.read_parquet(shop.folder / "log.events.parquet")
+    spent = (
+        events.join(shop.log.select("holdout", user="user_id").unique(), "user")
+        .group_by("holdout")
+        .agg(pl.sum("value"))
+    )
+    model, held = groups.join(spent, "holdout").sort("holdout").to_dicts()
+    assert model["value"] + held["value"] > shop.log["revenue"].sum()
+    with opened(browser, shop.url) as page:
+        for name, total in ("Clicks", "clicks"), ("Revenue", "value"):
+            means = [f"{group[total] / group['visitors']:.3g}" for group in (model, held)]
+            expect(page.locator(f"[data-lift={name}]")).to_contain_text(
+                "{} with the model, {} held out".format(*means)
+            )
+        expect(page.locator("[data-lift=Clicks] .verdict")).to_have_text(re.compile(r"% more$"))
+        expect(page.locator("[data-lift=Revenue] .verdict")).to_have_text("Too early to tell")
+        expect(figure(page, "Events")).to_have_text(str(len(events)))
+
+
+def test_the_place_in_the_tree_survives_a_double_click_back_and_reload_and_follows_the_keyboard(
+    browser, shop
+):
+    with opened(browser, shop.url + "#view=catalog") as page:
+        heading = page.locator("h2")
+        page.get_by_role("link", name="Shop").dblclick(delay=150)
+        expect(page.locator("tbody tr")).to_have_count(12)
+        page.get_by_role("link", name="<i2").press("Enter")
+        expect(heading).to_have_text("All items › Shop › <i2")
+        expect(heading).to_be_focused()
+        rows = shop.log.filter(pl.col("item_id").str.slice(2).cast(int) % 12 == 2)
+        assert sum(map(int, page.locator("[data-label=Shown]").all_inner_texts())) == len(rows)
+        page.reload()
+        expect(page.locator("tr", has=page.locator(".badge"))).to_contain_text("Coffee beans p/2 unavailable")
+        page.go_back()
+        expect(heading).to_have_text("All items › Shop")
+        link = page.get_by_role("link", name="<i3")
+        link.focus()
+        with page.expect_response(re.compile("summary")):
+            pass
+        expect(link).to_be_focused()
+
+
+def test_a_search_finds_titles_ids_and_categories_and_an_item_has_a_page(browser, shop):
+    with opened(browser, shop.url + "#view=catalog") as page:
+
+        def search(text):
+            page.get_by_role("searchbox").fill(text)
+            page.keyboard.press("Enter")
+            expect(page.locator("h2")).to_contain_text(text)
+
+        search("COFFEE")
+        assert sorted(page.locator("tbody th .faint").all_inner_texts()) == ["p/1", "p/2"]
+        search("<i11")
+        expect(page.get_by_role("list", name="Categories")).to_have_text("Shop › <i11")
+        search("p/0")
+        expect(page.locator("tbody th a").first).to_have_text(MARKUP)
+        search("p/1")
+        page.locator("tbody th a").first.click()
+        expect(figure(page, "Shown")).to_have_text(str(len(shop.log.filter(item_id="p/1"))))
+        expect(page.locator("ol.items")).to_contain_text("Thing 7")
+        assert all(url.startswith(shop.url) for url in page.fetched)
+        page.route("http://images.invalid/*", lambda route: route.fulfill(body=""))
+        with page.expect_request("http://images.invalid/1.png"):
+            page.get_by_label("Show images").check()
+        page.goto(shop.url + "#view=catalog&item=gone")
+        expect(page.get_by_role("alert")).to_contain_text("'gone' is not in the catalog")
+
+
+def test_trying_a_request_names_what_is_unseen_and_opens_no_decision(browser, shop):
+    with opened(browser, shop.url + "#view=try") as page:
+
+        def ask(context):
+            page.get_by_label("Context, as JSON").fill(context)
+            page.get_by_role("button", name="Recommend").click()
+            return page.get_by_role("alert")
+
+        expect(ask('{"devcie": "phone"}')).to_contain_text(re.compile("field 'devcie'.*knows 'device'"))
+        expect(ask('{"device": "phnoe"}')).to_contain_text(re.compile("'phnoe'.*knows 'desktop', 'phone'"))
+        expect(ask("{device")).to_contain_text("not a JSON object")
+        expect(ask('{"<u>": [[1]]}')).to_contain_text("'<u>'")
+        expect(ask("")).to_have_count(0)
+        page.get_by_role("combobox", name="device").select_option("phone")
+        page.get_by_label("Looking at").fill("p/1")
+        page.get_by_label("Items").fill("2")
         page.get_by_role("button", name="Recommend").click()
-        expect(page.locator("#picks li")).to_have_count(3)
-        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-        assert not errors and all(url.startswith(demo.url) for url in fetched)
-        demo.stop()
-        expect(page.locator("#offline")).to_be_visible()
+        page.reload()
+        expect(page.get_by_role("list", name="Picks").locator("> li")).to_have_count(2)
+        expect(page.get_by_label("Context, as JSON")).to_have_value('{"device":"phone"}')
+        expect(page.get_by_role("button", name="Remove p/1")).to_be_visible()
+    assert shop.client.get("/v1/summary/5").json()["decisions"] == 250
 
 
-def test_text_stays_text_and_trying_a_context_opens_no_decision(browser, tmp_path):
-    items = [{"id": f"<b>{number}", "title": MARKUP, "category": f"<i{number}"} for number in range(2)]
+def test_every_view_fits_a_phone(browser, shop):
+    with opened(browser, shop.url, viewport=PHONE) as page:
+        for place, heading in {
+            "": "By placement",
+            "view=catalog&path=Shop&path=<i0": "<i0",
+            "view=catalog&item=p/0": "What goes with it",
+            "view=try&k=3": "What it would show",
+        }.items():
+            page.goto(f"{shop.url}#{place}")
+            page.get_by_role("heading", name=heading).wait_for()
+            assert_legible_and_whole(page)
+
+
+def test_an_empty_service_has_calls_that_work_and_then_shows_just_those(browser, tmp_path):
     settings = Settings(keys=keys_for("127.0.0.1", CLIENT, ADMIN))
     with (
-        on_a_thread(tmp_path / "log.db", items, settings=settings) as client,
-        browser.new_page(http_credentials={"username": "", "password": ADMIN}) as page,
+        on_a_thread(tmp_path / "log.db", ["it's $HOME"], settings=settings) as client,
+        opened(
+            browser,
+            f"{client.base_url}#period=60d",
+            viewport=PHONE,
+            http_credentials={"username": "", "password": ADMIN},
+        ) as page,
     ):
-        page.goto(str(client.base_url))
-        page.get_by_role("button", name="<i1").click()
-        expect(page.locator("#tree td").first).to_have_text(MARKUP)
-        page.fill("#context", '{"<u>": [[1]]}')
-        page.get_by_role("button", name="Recommend").click()
-        expect(page.locator("#problem")).to_contain_text("'<u>'")
-        page.fill("#context", '{"device": "phone"}')
-        page.get_by_role("button", name="Recommend").click()
-        expect(page.locator("#picks b")).to_have_text([MARKUP] * 2)
-        assert page.evaluate("window.ran") is None and page.locator("img, u").count() == 0
-        assert client.service.store.read(0).head == 1
+        expect(page.locator("pre")).to_have_count(3)
+        assert_legible_and_whole(page)
+        for command in page.locator("pre").all_inner_texts():
+            subprocess.run(
+                f"{command} -sf",
+                shell=True,
+                check=True,
+                env={"PATH": os.environ["PATH"], "BANDWOOD_CLIENT_KEY": CLIENT},
+            )
+        expect(figure(page, "Revenue")).to_have_text("19.90")
+        assert (figure(page, "Lists").inner_text(), figure(page, "Click rate").inner_text()) == ("1", "100%")
+        assert sum(plotted(page, "Lists every 5 seconds")[1]) == 1
 
 
-def test_an_alert_shows_while_rewards_have_stopped(browser, tmp_path):
-    with on_a_thread(tmp_path / "log.db", wait=1) as client, browser.new_page() as page:
+def test_a_rating_is_called_one_and_unrated_items_are_left_out(browser, tmp_path):
+    with on_a_thread(tmp_path / "log.db", ["a"], reward_range=(1, 5), unrewarded="ignore") as client:
+        decisions = [client.recommend()[0] for _ in range(4)]
+        client.reward(decisions[0], "a", 5)
+        with opened(browser, str(client.base_url)) as page:
+            expect(figure(page, "Average rating")).to_have_text("5.0")
+            assert "click" not in page.inner_text("main").lower()
+            page.get_by_role("link", name="Catalog").click()
+            expect(page.locator("td[data-label='Average rating']:not(:empty)").last).to_have_text("5.0")
+
+
+def test_each_alert_comes_and_goes(browser, tmp_path, monkeypatch):
+    with on_a_thread(tmp_path / "log.db", wait=1) as client, opened(browser, str(client.base_url)) as page:
 
         def click():
-            decision, [item] = client.recommend()
+            decision, [item] = client.recommend(placement="home")
             client.reward(decision, item)
 
         for _ in range(30):
             click()
-        page.goto(str(client.base_url))
-        expect(page.locator("#click-rate")).to_have_text("100%")
-        expect(page.locator("#silence")).to_be_hidden()
-        for _ in range(40):
-            client.recommend()
-        expect(page.locator("#silence:visible")).to_contain_text("Rewards have stopped")
+        expect(figure(page, "Lists")).to_have_text("30")
+        expect(page.get_by_role("alert")).to_have_count(0)
+        for decision, [item] in [client.recommend(placement="home") for _ in range(40)][:3]:
+            eventually(lambda: client.metric("open_decisions") == 0)
+            assert client.reward(decision, item) == "late"
+        client.ok("events", events=[{"item": MARKUP}])
+        client.ok("settings", paused=True)
+        monkeypatch.setattr(client.service.replica.recommender.learner, "holding_back", True, raising=False)
+        texts = [
+            "clicks have stopped in “home”",
+            "paused",
+            "held back",
+            "3 clicks in this period came too late",
+            MARKUP,
+        ]
+        expect(page.get_by_role("alert")).to_contain_text(texts)
         assert client.metric("rewards_stopped") == 1
         click()
-        expect(page.locator("#silence")).to_be_hidden()
+        client.ok("settings", paused=False)
+        expect(page.get_by_role("alert")).to_contain_text(texts[2:])
+        expect(page.get_by_role("alert")).to_have_count(3)
+
+
+def test_the_wrong_key_is_asked_for_again_and_a_changed_key_is_named(browser, tmp_path):
+    settings = Settings(keys=keys_for("127.0.0.1", CLIENT, ADMIN))
+    with on_a_thread(tmp_path / "log.db", settings=settings) as client, browser.new_page() as page:
+        typed, devtools = [CLIENT, ADMIN], page.context.new_cdp_session(page)
+
+        def answer(prompt):
+            given = (
+                {"response": "ProvideCredentials", "username": "me", "password": typed.pop(0)}
+                if typed
+                else {"response": "CancelAuth"}
+            )
+            devtools.send(
+                "Fetch.continueWithAuth", {"requestId": prompt["requestId"], "authChallengeResponse": given}
+            )
+
+        devtools.on("Fetch.authRequired", answer)
+        devtools.on(
+            "Fetch.requestPaused",
+            lambda call: devtools.send("Fetch.continueRequest", {"requestId": call["requestId"]}),
+        )
+        devtools.send("Fetch.enable", {"handleAuthRequests": True})
+        page.goto(str(client.base_url))
+        expect(page.locator("pre")).to_have_count(3)
+        assert not typed
+        client.service.settings = dataclasses.replace(
+            settings, keys=keys_for("127.0.0.1", CLIENT, ADMIN + "2")
+        )
+        expect(page.get_by_role("alert")).to_contain_text("no longer accepts your key")
+        typed.append(ADMIN + "2")
+        page.get_by_role("link", name="Sign in again").click()
+        expect(page.get_by_role("alert")).to_have_count(0)
+        expect(page.locator("pre")).to_have_count(3)
+
+
+def test_the_demo_gives_reasons_and_a_hung_server_is_reported_wherever_the_page_is_scrolled(browser, serve):
+    demo = serve("--demo").ready()
+    with opened(browser, demo.url, viewport=PHONE) as page:
+        expect(page.locator("[data-lift=Clicks]")).to_contain_text("held out")
+        page.get_by_role("heading", name="What is coming in").scroll_into_view_if_needed()
+        demo.process.send_signal(signal.SIGSTOP)
+        warning = page.get_by_text("The server is not answering")
+        expect(warning).to_be_in_viewport()
+        demo.process.send_signal(signal.SIGCONT)
+        expect(warning).to_be_hidden()
+        item = demo.client.get("/v1/summary/5").json()["example_item"]
+        page.goto(f"{demo.url}#view=try&k=10&given={item}")
+        expect(page.get_by_role("list", name="Picks")).to_contain_text(
+            demo.client.get(f"/v1/items/{item}").json()["title"]
+        )
 
 
 class BlankPage(http.server.BaseHTTPRequestHandler):

@@ -1,73 +1,157 @@
-"""The holdout, the lift and the dashboard's totals."""
+"""The dashboard's totals, and the holdout behind them."""
+
+import itertools
+import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from bandwood.service.dashboard.views import timeline
-from bandwood.service.lift import Group, lift
-from bandwood.service.records import Discarded, Request, Rewarded, Served, Standing
+from bandwood import Recommender
+from bandwood.recommender.events import Decided, Discarded, Finished, Rewarded, Trial
+from bandwood.recommender.request import Request
+from bandwood.service.dashboard import browsing
+from bandwood.service.dashboard.summary import trial_result
+from bandwood.service.replica import Replica
 from bandwood.service.settings import Settings
-from bandwood.service.tally import STEPS_KEPT, Tally
+from bandwood.service.tally import MOST_NAMES, OTHER, Tally
+from bandwood.service.timeline import STEPS_KEPT, Counts, total
+from bandwood.storage import model_file
+from bandwood.storage.migrations import tally_1
 from tests.service.servers import eventually, on_a_thread
 
-LEAF = {"a": 1, "b": 2}
+MIDNIGHT = 1_700_006_400.0
+DAY = 86_400
+NUMBERS = itertools.count()
 
 
-def served(time):
-    return Served(time, "d", Request(), ["a", "b"], [0.5, 1], [None, None], 0, 0)
+def replica_of(items=("a", "b"), **settings):
+    return Replica(Recommender(list(items), policy="uniform", clock=None, **settings))
 
 
-def test_the_interval_covers_the_true_lift_even_if_the_share_and_the_season_change():
-    rng, covered = np.random.default_rng(0), 0
-    for _ in range(1000):
-        model, holdout = Group(), Group()
-        for share, rate in ((0.5, 0.02), (0.05, 0.1)):
-            held = int(rng.binomial(10_000, share))
-            for group, count, chance, times in (
-                (model, 10_000 - held, 1 - share, 1.5),
-                (holdout, held, share, 1),
-            ):
-                clicks = int(rng.binomial(count, rate * times))
-                group.add(clicks, 1 / chance, 1.0)
-                group.add(count - clicks, 1 / chance, 0.0)
-        found = lift(model, holdout)
-        covered += found.low < 0.5 < found.high
-    assert 930 <= covered <= 970
-    assert lift(model, Group()) is None
+def decide(replica, time, items=("a", "b"), trial=None, **request):
+    decision = f"d{next(NUMBERS)}"
+    replica.recommender.apply(Decided(decision, time, Request({}, **request), list(items), trial=trial))
+    return decision
 
 
-def test_rewards_count_once_at_their_decisions_time_and_a_discard_takes_all_back():
-    tally = Tally()
-    click = Rewarded(107.0, "d", "b", 2.0, Standing(100.0, ["a", "b"]))
-    purchase = Rewarded(108.0, "d", "b", 5.0, Standing(100.0, ["a", "b"], {"b": 2.0}))
-    tally.count([served(100.0), served(101.0), click, purchase], LEAF, lowest=1.0)
-    tally = Tally.restore(tally.state())
-    first, second = timeline(tally.totals, 5, now=108)
-    assert (first.time, first.per_minute, first.click_rate, second.click_rate) == (100, 24, 0.5, None)
-    assert (tally.shown[1:3].tolist(), tally.payoff[1:3].tolist()) == ([2, 2], [0, 4])
-    tally.count([Discarded(109.0, "d", Standing(100.0, ["a", "b"], {"b": 5.0}))], LEAF, lowest=1.0)
-    assert (tally.totals.decisions, tally.totals.rewarded, tally.payoff.sum(), tally.shown.sum()) == (
-        1,
-        0,
-        0,
-        2,
+def ever(tally, placement=None):
+    return total([tally.timeline.all_time], placement, False, True)
+
+
+def test_a_reward_counts_once_at_its_lists_time_and_a_discard_takes_all_back():
+    replica = replica_of(reward_range=(1, 5))
+    first, second = decide(replica, 100.0), decide(replica, 101.0)
+    for event in (
+        Rewarded(first, "b", 2, 107.0),
+        Finished(second, {"a": 1}, 107.0),
+        Rewarded(first, "b", 5, 108.0),
+    ):
+        replica.recommender.apply(event)
+    _, steps = replica.tally.timeline.latest(600, 100.0, 108.0)
+    assert {time: total([step], None, False) for time, step in steps.items()} == {
+        100: Counts(lists=2, rewarded=1, shown=4, payoff=4, rated=2, ratings=6),
+        105: Counts(),
+    }
+    replica.recommender.apply(Discarded(first, 109.0))
+    assert ever(replica.tally) == Counts(lists=1, shown=2, rated=1, ratings=1)
+    assert replica.tally.items.sum(axis=0).tolist() == [2, 0, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(("age", "length"), [(3, 5), (599, 60), (3 * 3600, 900), (3 * DAY, 43_200)])
+def test_a_young_server_gets_the_finest_steps_that_cover_its_life(age, length):
+    replica, first = replica_of(), MIDNIGHT - 2
+    for time in np.linspace(first, first + age, 50):
+        decide(replica, time)
+    found, steps = replica.tally.timeline.latest(60 * DAY, first, first + age)
+    assert (found, min(steps)) == (length, MIDNIGHT - length)
+    assert total(steps.values(), None, False).lists == 50
+
+
+def test_memory_is_bounded_in_time_and_in_placements():
+    replica = replica_of()
+    for number in range(300):
+        decide(replica, 5.0 * number, placement=f"page {number}")
+    decide(replica, 0.0)
+    assert len(replica.tally.timeline.steps[5]) == STEPS_KEPT
+    assert (len(replica.tally.placements), ever(replica.tally, OTHER).lists) == (MOST_NAMES + 1, 201)
+
+
+def test_silence_is_judged_by_each_placements_usual_rate_and_ends_with_a_reward():
+    replica = replica_of()
+
+    def serve(placement, lists, *, click):
+        decision = [decide(replica, 0.0, placement=placement) for _ in range(lists)][-1]
+        if click:
+            replica.recommender.apply(Rewarded(decision, "a"))
+
+    def stopped(now):
+        return [
+            name for name, each in replica.tally.placements.items() if each.rewards_have_stopped(now, 600)
+        ]
+
+    for _ in range(20):
+        serve("home", 20, click=True)
+        serve("basket", 2, click=True)
+    serve("home", 100, click=False)
+    serve("basket", 100, click=False)
+    assert (stopped(now=3), stopped(now=200)) == ([], ["basket"])
+    serve("basket", 1, click=True)
+    assert stopped(now=200) == []
+
+
+def test_a_snapshot_keeps_everything_and_no_id_of_a_user():
+    replica, user = replica_of(), "ann@example.com"
+    decide(replica, MIDNIGHT, trial=Trial("random", 0.1, True), user=user, placement="home")
+    replica.recommender.observe(
+        {"user": user, "item": "a", "kind": "purchase", "value": 7, "time": MIDNIGHT + 1}
     )
+    assert (ever(replica.tally).payoff, ever(replica.tally).revenue) == (1, 7)
+    saved = model_file.to_bytes(replica.tally.state())
+    assert model_file.to_bytes(Tally.restore(model_file.from_bytes(saved)).state()) == saved
+    assert user not in str(replica.tally.state())
+    replica.recommender.forget_user(user)
+    assert not len(replica.tally.state()["experiments"]["visitor_hashes"])
 
 
-def test_timelines_stay_bounded():
-    tally = Tally()
-    tally.count([served(5.0 * step) for step in range(1000)], LEAF, 0.0)
-    assert len(tally.totals.timelines[5]) == STEPS_KEPT
+def test_the_totals_of_format_1_are_kept():
+    """The release wrote the sample: 40 lists of two items, every fourth held out, every third clicked."""
+    old = json.loads((Path(__file__).with_name("formats") / "tally-1.json").read_text())
+    old |= {"shown": np.array(old["shown"]), "payoff": np.array(old["payoff"])}
+    tally = Tally.restore(
+        tally_1.upgrade({"notes": {"replica": {"tally": old}}})["notes"]["replica"]["tally"]
+    )
+    _, steps = tally.timeline.latest(600, tally.since, tally.since + 10)
+    assert ever(tally) == total(steps.values(), None, False, True) == Counts(40, 14, 80, 14)
+    assert tally.items[1:3, :2].tolist() == [[40, 0], [40, 14]]
+    tally.experiments.count_list("default", Trial("random", 0.25, True), None, tally.since + 20, 1)
+    trial = trial_result(tally.experiments.all[0])
+    assert (trial.visitors, trial.held_visitors) == (30, 11)
+    assert (trial.clicks.model, trial.clicks.holdout) == pytest.approx((10 / 30, 4 / 11))
 
 
-def test_silence_is_judged_by_the_usual_rate_and_ends_with_a_reward():
-    tally, reward = Tally(), Rewarded(0.0, "d", "a", 1.0, Standing(0.0, ["a"]))
-    tally.count(([served(0.0)] * 100 + [reward]) * 50 + [served(1.0)] * 500, LEAF, 0.0)
-    assert not tally.rewards_have_stopped(now=1e6, wait=600)
-    tally.count([served(2.0)] * 1000, LEAF, 0.0)
-    assert not tally.rewards_have_stopped(now=3, wait=600) and tally.rewards_have_stopped(now=200, wait=600)
-    tally.count([reward], LEAF, 0.0)
-    assert not tally.rewards_have_stopped(now=200, wait=600)
+def test_traffic_and_paths_survive_a_rebuild_of_the_tree_and_removed_items_keep_theirs():
+    def items(numbers):
+        return [{"id": f"p{n}", "category": f"c{n % 20}" if n < 40 else "big", "size": n} for n in numbers]
+
+    def shown(*path):
+        return {row.name: row.figures.shown for row in browsing.branch(replica, 0, path, 0).children}
+
+    replica = replica_of(items(range(200)))
+    decide(replica, 1.0, ["p1", "p21", "p2", "p100"])
+    replica.recommender.remove_items(["p21"])
+    assert len(shown()) == 21 and shown("c1") == {"p1": 1, "Items that have left the catalog": 1}
+    cluster = browsing.branch(replica, 0, ["big"], 0).children[0]
+    replica.recommender.add_items(items(range(200, 400)))
+    busy = {name: count for name, count in shown().items() if count}
+    assert busy == {"c1": 1, "c2": 1, "big": 1, "Items that have left the catalog": 1}
+    catalog, found = replica.recommender.catalog, browsing.branch(replica, 0, cluster.path, 0)
+    assert (
+        found.found
+        and len(found.path) == 3
+        and found.path[-1].node in catalog.path(catalog.leaf[cluster.path[-1]])
+    )
+    assert not browsing.branch(replica, 0, ["gone"], 0).found
 
 
 def test_the_holdout_gets_random_items_or_the_callers_list_under_the_same_filters(tmp_path):
@@ -87,19 +171,5 @@ def test_the_holdout_gets_random_items_or_the_callers_list_under_the_same_filter
         assert all([item["id"] for item in items] == ["p9", "p5"] for items in listed)
         eventually(lambda: client.get("/v1/summary/5").json()["decisions"] == 120)
         trials = client.get("/v1/summary/5").json()["trials"]
-    counts = {
-        trial["baseline"]: (trial["model"]["decisions"], trial["holdout"]["decisions"]) for trial in trials
-    }
+    counts = {trial["baseline"]: (trial["visitors"], trial["held_visitors"]) for trial in trials}
     assert counts == {"random": (60 - len(random), len(random)), "fallback": (60 - len(listed), len(listed))}
-
-
-def test_traffic_by_cluster_survives_a_rebuild_of_the_tree(tmp_path):
-    items = [{"id": name, "category": name[0]} for name in ("a1", "a2", "b1", "b2")]
-    with on_a_thread(tmp_path / "log.db", items) as client:
-        client.recommend(k=3, among=["a1", "a2", "b1"])
-        client.reward(client.recommend(among=["a1"])[0], "a1")
-        client.ok("items", items=[{"id": f"c{number}", "category": "c"} for number in range(20)])
-        assert client.metric("refits") == 1
-        rows = client.get("/v1/tree/0").json()["children"]
-    found = [(row["name"], row["items"], row["shown"], row["share"], row["payoff"]) for row in rows]
-    assert found == [("a", 2, 3, 0.75, 1 / 3), ("b", 2, 1, 0.25, 0), ("c", 20, 0, 0, None)]

@@ -1,59 +1,80 @@
-"""The model's lift over a holdout.
+"""The model's lift over a holdout, with an interval that stays valid however often someone looks at it.
 
-Each decision is weighted by the inverse of its chance of being in its group, so the comparison stays fair
-when the holdout's share is changed along the way.
+A group's total is taken as a scaled Poisson count, whose scale is its variance over its mean. Given both
+totals, the model's part of them is then binomial, and Wilson's interval for that part gives one for the
+lift. In place of 1.96 stands the boundary of Robbins's normal mixture, which makes it a confidence sequence.
 """
 
 import math
+from typing import Literal, NamedTuple
 
 import msgspec
 
-Z_95 = 1.96
-# With fewer rewarded decisions in a group, the normal approximation does not hold.
-FEWEST_REWARDED = 10
+# The chance of ever being wrong, shared among clicks, purchases and revenue.
+ALPHA = 0.05 / 3
+# The mixture's prior on the log of the ratio has a spread of 0.2. This changes the power, not the validity.
+PRIOR_PRECISION = 25.0
 
 
-class Group(msgspec.Struct):
-    """Sums over decisions with weight w and payoff y."""
+class Moments(NamedTuple):
+    """Sums over independent sets of visitors, each of n visitors whose outcomes add up to y."""
 
-    decisions: int = 0
-    rewarded: int = 0
-    w: float = 0.0
-    wy: float = 0.0
-    ww: float = 0.0
-    wwy: float = 0.0
-    wwyy: float = 0.0
-
-    def add(self, count: int, w: float, y: float) -> None:
-        self.decisions += count
-        self.rewarded += count * (y > 0)
-        self.w += count * w
-        self.wy += count * w * y
-        self.ww += count * w * w
-        self.wwy += count * w * w * y
-        self.wwyy += count * w * w * y * y
+    n: float
+    y: float
+    nn: float
+    ny: float
+    yy: float
 
     @property
     def mean(self) -> float:
-        return self.wy / self.w if self.decisions else 0.0
+        return self.y / self.n if self.n else 0.0
 
     @property
-    def variance_of_log_mean(self) -> float:
-        return max(self.wwyy - 2 * self.mean * self.wwy + self.mean**2 * self.ww, 0.0) / self.wy**2
+    def dispersion(self) -> float:
+        """The variance of one visitor's outcome, over its mean."""
+        return (self.yy - 2 * self.mean * self.ny + self.mean**2 * self.nn) / self.y if self.y > 0 else 0.0
+
+    def joined(self, other: "Moments") -> "Moments":
+        return Moments(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
 
 
 class Lift(msgspec.Struct):
-    """The model's payoff per decision over the holdout's, less 1, and its 95% interval."""
+    """The model's outcome per visitor over the holdout's, less 1. Null stands for no bound."""
 
-    value: float
+    verdict: Literal["better", "worse", "too early"]
+    value: float | None
     low: float
-    high: float
+    high: float | None
 
 
-def lift(model: Group, holdout: Group) -> Lift | None:
-    """None while it is too early to tell."""
-    if min(model.rewarded, holdout.rewarded) < FEWEST_REWARDED:
+def lift(model: Moments, holdout: Moments) -> Lift | None:
+    """None while there is nothing to compare."""
+    both = model.joined(holdout)
+    # A small group that has not yet had its rare large order looks steadier than it is, so take the largest.
+    scale = max(model.dispersion, holdout.dispersion, both.dispersion)
+    if min(model.n, holdout.n) <= 0 or min(model.y, holdout.y) < 0 or scale < 1e-9:
         return None
-    ratio = model.mean / holdout.mean
-    spread = math.exp(Z_95 * math.sqrt(model.variance_of_log_mean + holdout.variance_of_log_mean))
-    return Lift(ratio - 1, ratio / spread - 1, ratio * spread - 1)
+    count, even = both.y / scale, model.n / both.n
+    low, high = _wilson(model.y / both.y, count, _boundary(count * even * (1 - even)))
+
+    def lift_at(part: float) -> float | None:
+        return part / (1 - part) * holdout.n / model.n - 1 if part < 1 - 1e-12 else None
+
+    return Lift(
+        verdict="better" if low > even else "worse" if high < even else "too early",
+        value=lift_at(model.y / both.y),
+        low=lift_at(low) or 0.0,
+        high=lift_at(high),
+    )
+
+
+def _boundary(information: float) -> float:
+    """How many standard errors an estimate strays with chance ALPHA, at any time at all."""
+    ratio = information / PRIOR_PRECISION
+    return math.sqrt((1 + 1 / ratio) * math.log((1 + ratio) / ALPHA**2))
+
+
+def _wilson(part: float, count: float, z: float) -> tuple[float, float]:
+    centre = part * count + z**2 / 2
+    margin = z * math.sqrt(part * (1 - part) * count + z**2 / 4)
+    return (centre - margin) / (count + z**2), (centre + margin) / (count + z**2)

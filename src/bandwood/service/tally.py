@@ -1,139 +1,222 @@
 """Totals for the dashboard. Like the model they follow from the log, so they cover every replica."""
 
-from collections.abc import Mapping
-from itertools import repeat
+from dataclasses import dataclass, field
 from typing import Self
 
-import msgspec
 import numpy as np
 
-from bandwood.arrays import Doubles, Ints, State, grown
+from bandwood.arrays import Doubles, Flags, Ints, grown
 from bandwood.catalog.tree import NO_NODE, ROOT
-from bandwood.recommender.events import Trial
+from bandwood.observations import Observations
+from bandwood.observations.kinds import CART, PURCHASE, REFUND
+from bandwood.recommender.clicks import Credit
+from bandwood.recommender.events import Feedback, Finished, Rewarded
 from bandwood.recommender.ledger import Listener
 from bandwood.recommender.model import Model
 from bandwood.recommender.open_decisions import OpenDecision
-from bandwood.service.lift import Group
+from bandwood.service.experiments import Experiments
+from bandwood.service.timeline import Counts, Timeline
+from bandwood.storage.schema import tally as stored
 
-# The timelines' seconds per step, each a multiple of the first.
-STEPS = (5, 60, 900, 43_200)
-STEPS_KEPT = 120
+# Placements, and kinds of event, beyond this many are counted together.
+MOST_NAMES, OTHER = 100, "(other)"
+UNKNOWN_ITEMS_KEPT = 3
 # Silence is suspect once this many rewards would usually have come. Chance does that once in 160,000 times.
 SUSPECT_REWARDS = 12
+# The columns of `Tally.items`, which are those of Counts from `shown` on.
+SHOWN, PAYOFF, RATED, RATINGS, PURCHASES, REVENUE = range(6)
 
 
-class Step(msgspec.Struct, array_like=True, gc=False):
-    """The decisions made in one step of a timeline."""
+@dataclass
+class Activity:
+    """Whether one placement's lists still get rewards, and when it last showed each item."""
 
-    decisions: int = 0
+    lists: int = 0
     rewarded: int = 0
-    held: int = 0
-    held_rewarded: int = 0
-
-
-class Totals(msgspec.Struct):
-    since: float | None = None  # the time of the first decision
-    decisions: int = 0
-    rewarded: int = 0
-    timelines: dict[int, dict[int, Step]] = msgspec.field(
-        default_factory=lambda: {step: {} for step in STEPS}
-    )
-    trials: dict[str, tuple[Group, Group]] = {}  # by baseline: the model's decisions, and those held out
+    since_reward: int = 0  # lists
     last_reward: float | None = None
-    since_reward: int = 0  # decisions
     suspect_since: float | None = None
+    last_shown: Doubles = field(default_factory=lambda: np.zeros(1))  # by leaf
+
+    def note_list(self, time: float) -> None:
+        self.lists += 1
+        self.since_reward += 1
+        # Before there is a history, one list in thirty is taken to be rewarded.
+        usual_rate = (self.rewarded + 1) / (self.lists - self.since_reward + 30)
+        if self.suspect_since is None and self.since_reward * usual_rate >= SUSPECT_REWARDS:
+            self.suspect_since = time
+
+    def note_reward(self, time: float, is_first_of_list: bool) -> None:
+        self.rewarded += is_first_of_list
+        self.last_reward, self.since_reward, self.suspect_since = time, 0, None
+
+    def rewards_have_stopped(self, now: float, wait: float) -> bool:
+        """Clicks trail their lists, so a burst of traffic gets a moment before it counts as silence."""
+        return self.suspect_since is not None and now - self.suspect_since > min(wait, 120)
 
 
 class Tally(Listener):
-    """A decision counts from when it is served, and its rewards count at the time of the decision.
+    """Listens to a recommender's ledger. Rewards and purchases count at the time of their list."""
 
-    A payoff here is a reward less the bottom of the reward range.
-    """
+    model: Model  # given by the replica
 
-    model: Model
-
-    def __init__(self, totals: Totals | None = None) -> None:
-        self.totals = totals or Totals()
-        self.shown: Doubles = np.zeros(1)  # by leaf
-        self.payoff: Doubles = np.zeros(1)
+    def __init__(self) -> None:
+        self.since: float | None = None  # the time of the first list or event
+        self.first_list: float | None = None
+        self.graded = False  # some reward has been neither 0 nor 1
+        self.timeline, self.experiments = Timeline(), Experiments()
+        self.placements: dict[str, Activity] = {}
+        self.items: Doubles = np.zeros((1, 6))  # by leaf; the root has the items that have left the tree
+        self.unknown_items: list[str] = []  # the latest
 
     def opened(self, decision: OpenDecision) -> None:
-        self._count(decision, 1)
-        self.totals.since = self.totals.since or decision.time
-        self.totals.since_reward += 1
-        self._watch_for_silence(decision.time)
+        self.since, self.first_list = self.since or decision.time, self.first_list or decision.time
+        activity = self.placements[self._placement(decision.placement)]
+        activity.note_list(decision.time)
+        leaves = self._count_list(decision, 1)
+        activity.last_shown = grown(activity.last_shown, len(self.items))
+        activity.last_shown[leaves] = decision.time
 
     def rewarded(self, before: OpenDecision, after: OpenDecision, time: float) -> None:
-        self._count(before, -1)
-        self._count(after, 1)
-        self.totals.last_reward, self.totals.since_reward, self.totals.suspect_since = time, 0, None
+        self._count_rewards(after, before.rewards, after.rewards)
+        is_first = all(reward is None for reward in before.rewards)
+        self.placements[self._placement(after.placement)].note_reward(time, is_first)
+        self.graded |= any(reward not in (None, 0, 1) for reward in after.rewards)
 
     def closed(self, decision: OpenDecision, learned: bool) -> None:
         if not learned:
-            self._count(decision, -1)
+            self._count_list(decision, -1)
+            self._count_rewards(decision, decision.rewards, (None,) * len(decision.items))
 
-    def _count(self, decision: OpenDecision, sign: int) -> None:
-        lowest = self.model.settings.reward_range[0]
-        payoffs = [0.0 if reward is None else reward - lowest for reward in decision.rewards]
-        self._count_decisions(sign, decision.time, decision.trial, sum(payoffs))
-        self._count_items(
-            list(decision.items), self.model.catalog.leaf, sign, [sign * each for each in payoffs]
-        )
+    def late(self, event: Feedback) -> None:
+        rewards = len(event.rewards or ()) if isinstance(event, Finished) else isinstance(event, Rewarded)
+        for step in self.timeline.at(event.time):
+            step.late += rewards
 
-    def _count_decisions(self, count: int, time: float, trial: Trial | None, payoff: float) -> None:
-        rewarded = count * (payoff > 0)
-        self.totals.decisions += count
-        self.totals.rewarded += rewarded
-        for seconds, timeline in self.totals.timelines.items():
-            number = int(time // seconds)
-            if number not in timeline:
-                for old in [old for old in timeline if old <= number - STEPS_KEPT]:
-                    del timeline[old]
-                timeline[number] = Step()
-            step = timeline[number]
-            step.decisions += count
-            step.rewarded += rewarded
-            if trial and trial.held:
-                step.held += count
-                step.held_rewarded += rewarded
-        if trial:
-            group = self.totals.trials.setdefault(trial.baseline, (Group(), Group()))[trial.held]
-            group.add(count, 1 / (trial.share if trial.held else 1 - trial.share), payoff)
+    def observed(self, batch: Observations, leaves: Ints, fresh: Flags, time: float) -> None:
+        self.since = self.since or time
+        unknown = np.flatnonzero(leaves == NO_NODE)
+        latest = [batch.item[at][:100] for at in unknown[-UNKNOWN_ITEMS_KEPT:]]
+        self.unknown_items = list(dict.fromkeys(latest + self.unknown_items))[:UNKNOWN_ITEMS_KEPT]
+        known_kinds = self.timeline.all_time.events
+        has_room = len(known_kinds.keys() | batch.kind) <= MOST_NAMES
+        kinds = [kind if has_room or kind in known_kinds else OTHER for kind in batch.kind]
+        for step in self.timeline.at(time):
+            step.events.update(kinds)
+            step.unknown += len(unknown)
+        for at in np.flatnonzero(fresh).tolist() if self.experiments.all else ():
+            if (user := batch.user[at]) is not None and batch.kind[at] in (PURCHASE, REFUND):
+                sign, account = -1 if batch.kind[at] == REFUND else 1, self.model.behaviour.account(user)
+                self.experiments.count_purchase(account, batch.time[at], sign, sign * (batch.value[at] or 0))
 
-    def _count_items(
-        self, items: list[str], leaf: Mapping[str, int], shown: float, payoffs: float | list[float]
-    ) -> None:
-        """Items that have since been removed are counted at the root, which nobody reads."""
-        leaves = list(map(leaf.get, items, repeat(ROOT)))
-        length = max(leaves, default=ROOT) + 1
-        self.shown, self.payoff = grown(self.shown, length), grown(self.payoff, length)
-        at = np.array(leaves, np.intp)
-        np.add.at(self.shown, at, float(shown))
-        np.add.at(self.payoff, at, payoffs)
+    def credited(self, credit: Credit) -> None:
+        if credit.kind != CART:
+            change = Counts(purchases=-1 if credit.kind == REFUND else 1, revenue=credit.value)
+            self._add(credit, change)
+            leaves = self._leaves((credit.item,))
+            self.items[leaves, PURCHASES:] += change.purchases, change.revenue
 
-    def _watch_for_silence(self, now: float) -> None:
-        totals = self.totals
-        # Before there is a history, one decision in thirty is taken to be rewarded.
-        usual_rate = (totals.rewarded + 1) / (max(totals.decisions - totals.since_reward, 0) + 30)
-        if totals.suspect_since is None and totals.since_reward * usual_rate >= SUSPECT_REWARDS:
-            totals.suspect_since = now
+    def merged(self, old: str, new: str) -> None:
+        self.experiments.merge(old, new)
+
+    def forgotten(self, user: str) -> None:
+        self.experiments.forget(user)
+
+    def expired(self, before: float) -> None:
+        self.experiments.expire(before)
 
     def rewards_have_stopped(self, now: float, wait: float) -> bool:
-        """Clicks trail their decisions, so a burst of traffic gets a moment before it counts as silence."""
-        return self.totals.suspect_since is not None and now - self.totals.suspect_since > min(wait, 120)
+        """In any placement."""
+        return any(activity.rewards_have_stopped(now, wait) for activity in self.placements.values())
 
     def renumbered(self, moved: Ints) -> None:
-        """Follow a rebuild of the tree."""
-        kept = np.flatnonzero(moved[: len(self.shown)] != NO_NODE)
-        self.shown = np.bincount(moved[kept], self.shown[kept]).astype(float)
-        self.payoff = np.bincount(moved[kept], self.payoff[kept]).astype(float)
+        targets = np.maximum(moved, ROOT)
+        items = np.zeros((targets.max() + 1, 6))
+        np.add.at(items, targets, grown(self.items, len(moved))[: len(moved)])
+        self.items = items
+        for activity in self.placements.values():
+            times, activity.last_shown = grown(activity.last_shown, len(moved)), np.zeros(len(items))
+            activity.last_shown[targets] = times[: len(moved)]
 
-    def state(self) -> State:
-        totals = msgspec.json.encode(self.totals).decode()
-        return {"totals": totals, "shown": self.shown.copy(), "payoff": self.payoff.copy()}
+    def _count_list(self, decision: OpenDecision, sign: int) -> Ints:
+        """Returns its leaves."""
+        self._add(decision, Counts(lists=sign, shown=sign * len(decision.items)))
+        leaves = self._leaves(decision.items)
+        np.add.at(self.items[:, SHOWN], leaves, float(sign))
+        if decision.trial:
+            placement = self._placement(decision.placement)
+            self.experiments.count_list(placement, decision.trial, decision.user, decision.time, sign)
+        return leaves
+
+    def _count_rewards(
+        self, decision: OpenDecision, before: tuple[float | None, ...], after: tuple[float | None, ...]
+    ) -> None:
+        lowest = self.model.settings.reward_range[0]
+        old, new = (
+            np.array([(0, 0, 0) if each is None else (each - lowest, 1, each) for each in rewards], float)
+            for rewards in (before or [None], after or [None])
+        )
+        leaves = self._leaves(decision.items)
+        np.add.at(self.items[:, PAYOFF:PURCHASES], leaves, new - old)
+        payoffs = float(old[:, 0].sum()), float(new[:, 0].sum())
+        self._add(
+            decision, Counts(0, (payoffs[1] > 0) - (payoffs[0] > 0), 0, *(new - old).sum(axis=0).tolist())
+        )
+        if decision.trial:
+            placement = self._placement(decision.placement)
+            self.experiments.count_payoff(placement, decision.trial, decision.user, decision.time, payoffs)
+
+    def _add(self, origin: OpenDecision | Credit, change: Counts) -> None:
+        key = self._placement(origin.placement), origin.trial is not None and origin.trial.held
+        for step in self.timeline.at(origin.time):
+            step.counts[key].add(change)
+
+    def _placement(self, name: str) -> str:
+        """The name that it is counted under."""
+        if name not in self.placements:
+            name = name if len(self.placements) < MOST_NAMES else OTHER
+            self.placements.setdefault(name, Activity())
+        return name
+
+    def _leaves(self, items: tuple[str, ...]) -> Ints:
+        """Also makes room for them in `items`."""
+        catalog = self.model.catalog
+        self.items = grown(self.items, len(catalog.tree.kind))
+        return np.array([catalog.leaf.get(item, ROOT) for item in items], np.int32)
+
+    def state(self) -> stored.Tally:
+        return {
+            "since": self.since,
+            "first_list": self.first_list,
+            "graded": self.graded,
+            "timeline": self.timeline.state(),
+            "placements": [_stored(name, activity) for name, activity in self.placements.items()],
+            "items": self.items.copy(),
+            "unknown_items": list(self.unknown_items),
+            "experiments": self.experiments.state(),
+        }
 
     @classmethod
-    def restore(cls, state: State) -> Self:
-        tally = cls(msgspec.json.decode(state["totals"], type=Totals))
-        tally.shown, tally.payoff = state["shown"], state["payoff"]
-        return tally
+    def restore(cls, state: stored.Tally) -> Self:
+        self = cls()
+        self.since, self.first_list, self.graded = state["since"], state["first_list"], state["graded"]
+        self.items, self.unknown_items = state["items"], state["unknown_items"]
+        self.timeline = Timeline.restore(state["timeline"])
+        self.experiments = Experiments.restore(state["experiments"])
+        for each in state["placements"]:
+            counts = each["lists"], each["rewarded"], each["since_reward"]
+            times = each["last_reward"], each["suspect_since"], each["last_shown"]
+            self.placements[each["name"]] = Activity(*counts, *times)
+        return self
+
+
+def _stored(name: str, activity: Activity) -> stored.Placement:
+    return {
+        "name": name,
+        "lists": activity.lists,
+        "rewarded": activity.rewarded,
+        "since_reward": activity.since_reward,
+        "last_reward": activity.last_reward,
+        "suspect_since": activity.suspect_since,
+        "last_shown": activity.last_shown.copy(),
+    }

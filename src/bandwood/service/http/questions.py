@@ -8,7 +8,7 @@ from litestar.params import JSONBody
 from bandwood.errors import BandwoodError
 from bandwood.recommender import Recommender
 from bandwood.results import Explanation
-from bandwood.service.dashboard import views
+from bandwood.service.dashboard import reasons
 from bandwood.service.http import messages
 from bandwood.service.http.bodies import MEGABYTE
 from bandwood.service.http.routing import Call, route
@@ -18,10 +18,10 @@ MOST_SLOTS_CHOSEN = 1_000_000
 
 
 @route("POST", "/v1/explain")
-async def explain(request: Call, data: JSONBody[messages.Explain]) -> views.Reasons:
+async def explain(request: Call, data: JSONBody[messages.Explain]) -> reasons.Reasons:
     """Choose items and say why."""
     asked = data.request(data.k)
-    return await request.read(lambda recommender: views.reasons(recommender, asked))
+    return await request.read(lambda recommender: reasons.reasons(recommender, asked))
 
 
 @route("POST", "/v1/explain/item", errors=(404,))

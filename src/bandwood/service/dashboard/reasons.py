@@ -1,0 +1,123 @@
+"""Trying a request: what there is to choose from, and the picks with their reasons."""
+
+import time
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from bandwood.catalog.tree import NO_NODE
+from bandwood.errors import brief
+from bandwood.recommender import Recommender
+from bandwood.recommender.model import PLACEMENT_FIELD
+from bandwood.recommender.request import DEFAULT_PLACEMENT, Request
+from bandwood.service.dashboard.figures import Item, described
+from bandwood.service.replica import Replica
+from bandwood.service.tally import OTHER
+
+MOST_CHOICES = 24
+MOST_OFFERED = 12
+
+
+class ContextField(Struct):
+    name: str
+    labels: list[str]
+    is_number: bool
+
+
+class Choices(Struct):
+    """The users are some of those with an open decision."""
+
+    placements: list[str]
+    users: list[str]
+    fields: list[ContextField]
+
+
+class Reason(Item):
+    """`parts` add up to `score`."""
+
+    probability: float
+    score: float
+    path: list[str]
+    parts: dict[str, float]
+    reasons: list[str]
+
+
+class Reasons(Struct):
+    """A list as the model would draw it now, and what in the request it has not seen before."""
+
+    items: list[Reason]
+    unseen: list[str]
+
+
+def choices(replica: Replica) -> Choices:
+    recommender = replica.recommender
+    users = {decision.user for decision in islice(recommender.ledger.open, 10 * MOST_CHOICES)}
+    fields = [
+        ContextField(name, sorted(labels), kind == "number")
+        for name, (kind, labels) in recommender.encoder.known().items()
+        if name != PLACEMENT_FIELD
+    ]
+    return Choices(
+        placements=sorted(replica.tally.placements.keys() - {OTHER}),
+        users=sorted(filter(None, users))[:MOST_CHOICES],
+        fields=fields[:MOST_CHOICES],
+    )
+
+
+def reasons(recommender: Recommender, request: Request) -> Reasons:
+    """Even for a user who is in the holdout, this is the model's list."""
+    ranker, now = recommender.ranker, time.time()
+    row = ranker.encode([recommender.encoder.flatten(request.context)], request.placement)
+    # The model's own random stream must stay as it is on every replica.
+    ids, probabilities, *_ = ranker.choose(request, row, now, np.random.default_rng()).row(0)
+    known = {
+        item: chance
+        for item, chance in zip(ids, probabilities, strict=True)
+        if item in recommender.catalog.leaf
+    }
+    picks = []
+    for item in described(recommender, list(known)):
+        why = ranker.explain(request, row, now, item.id)
+        picks.append(
+            Reason(
+                **asdict(item),
+                probability=known[item.id],
+                score=why.score,
+                path=why.path,
+                parts=why.parts,
+                reasons=why.reasons,
+            )
+        )
+    return Reasons(picks, [*_unseen_context(recommender, request), *_unseen_names(recommender, request)])
+
+
+def _unseen_context(recommender: Recommender, request: Request) -> Iterable[str]:
+    known = {
+        name: labels for name, (_, labels) in recommender.encoder.known().items() if name != PLACEMENT_FIELD
+    }
+    for field, value in recommender.encoder.unseen(request.context)[:MOST_OFFERED]:
+        if value is None:
+            yield _remark(f"the field {brief(field)}", known)
+        else:
+            yield _remark(f"{brief(value)} as {brief(field)}", known.get(field, ()))
+
+
+def _unseen_names(recommender: Recommender, request: Request) -> Iterable[str]:
+    placements = recommender.encoder.known().get(PLACEMENT_FIELD, (None, []))[1]
+    if request.placement not in (DEFAULT_PLACEMENT, *placements, *recommender.model.placements):
+        yield _remark(f"the placement {brief(request.placement)}", placements)
+    if request.user is not None and not len(recommender.behaviour.seen(request.user, None)):
+        yield f"The user {brief(request.user)} has no history, and is treated as a newcomer."
+    for item in request.given[:MOST_OFFERED]:
+        if recommender.catalog.find(item) == NO_NODE:
+            yield f"The item {brief(item)} is not in the catalog, and was passed over."
+
+
+def _remark(what: str, known: Iterable[str]) -> str:
+    offered = ", ".join(map(brief, sorted(known)[:MOST_OFFERED]))
+    return f"The model has not learned {what}, so it changes nothing here." + (
+        offered and f" It knows {offered}."
+    )
