@@ -98,7 +98,7 @@ class Experiments:
             groups = self.all[number].groups
             if user is None:
                 groups[trial.held].anonymous_payoff += after - before
-                groups[trial.held].anonymous_squares += after**2 - before**2
+                groups[trial.held].anonymous_squares += after * after - before * before
             else:
                 key = _hash(user)
                 joined = self._visitors[key].group_in(number) if key in self._visitors else -1

@@ -32,7 +32,11 @@ class Moments(NamedTuple):
     @property
     def dispersion(self) -> float:
         """The variance of one visitor's outcome, over its mean."""
-        return (self.yy - 2 * self.mean * self.ny + self.mean**2 * self.nn) / self.y if self.y > 0 else 0.0
+        return (
+            (self.yy - 2 * self.mean * self.ny + self.mean * self.mean * self.nn) / self.y
+            if self.y > 0
+            else 0.0
+        )
 
     def joined(self, other: "Moments") -> "Moments":
         return Moments(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
@@ -52,7 +56,7 @@ def lift(model: Moments, holdout: Moments) -> Lift | None:
     both = model.joined(holdout)
     # A small group that has not yet had its rare large order looks steadier than it is, so take the largest.
     scale = max(model.dispersion, holdout.dispersion, both.dispersion)
-    if min(model.n, holdout.n) <= 0 or min(model.y, holdout.y) < 0 or scale < 1e-9:
+    if min(model.n, holdout.n) <= 0 or min(model.y, holdout.y) < 0 or not 1e-9 < scale < math.inf:
         return None
     count, even = both.y / scale, model.n / both.n
     low, high = _wilson(model.y / both.y, count, _boundary(count * even * (1 - even)))
