@@ -141,6 +141,7 @@ def test_traffic_and_paths_survive_a_rebuild_of_the_tree_and_removed_items_keep_
     decide(replica, 1.0, ["p1", "p21", "p2", "p100"])
     replica.recommender.remove_items(["p21"])
     assert len(shown()) == 21 and shown("c1") == {"p1": 1, "Items that have left the catalog": 1}
+    assert browsing.search(replica, "p22", 0).items[0].item.about == "c2"  # it has no title
     cluster = browsing.branch(replica, 0, ["big"], 0).children[0]
     replica.recommender.add_items(items(range(200, 400)))
     busy = {name: count for name, count in shown().items() if count}

@@ -1,12 +1,15 @@
 """Counts as the page shows them, and an item as it names it."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from bandwood.recommender import Recommender
 from bandwood.service.timeline import Counts
+
+MOST_LABELS = 4
+LONGEST_LABEL = 40  # characters
 
 
 class Figures(Struct):
@@ -28,6 +31,7 @@ class Figures(Struct):
 class Item(Struct):
     id: str
     title: str  # the id, if it has none
+    about: str  # for an item with no title, some of its labels
     image: str | None
     price: float | None
     status: Literal["available", "unavailable"]
@@ -60,9 +64,16 @@ def described(recommender: Recommender, ids: Sequence[str]) -> list[Item]:
         Item(
             id=item,
             title=str(shown["title"] or item),
+            about="" if shown["title"] else _labels(catalog.item(item)),
             image=str(shown["image"]) if shown["image"] else None,
             price=float(catalog.prices[catalog.leaf[item]]),  # JSON gives null for NaN
             status="available" if catalog.tree.size[catalog.leaf[item]] else "unavailable",
         )
         for item, shown in zip(ids, catalog.display(ids, ("title", "image")), strict=True)
     ]
+
+
+def _labels(columns: dict[str, Any]) -> str:
+    texts = (cell for name, cell in columns.items() if name != "id" and isinstance(cell, str))
+    labels = dict.fromkeys(text for text in texts if len(text) <= LONGEST_LABEL and not text.isdigit())
+    return " · ".join(list(labels)[-MOST_LABELS:])

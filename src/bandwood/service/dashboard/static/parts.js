@@ -41,7 +41,7 @@ export const banner = (kind, ...content) => html`<p class="banner ${kind}" role=
 // Titles can be alike, so the id is always there too.
 export const itemName = (item) => html`
   <a href=${linkTo("catalog", { item: item.id })}>${item.title}</a>
-  ${item.title !== item.id ? html`<span class="faint">${item.id}</span>` : nothing}
+  <span class="faint">${item.title === item.id ? item.about : item.id}</span>
   ${item.status === "available" ? nothing : html`<span class="badge">${item.status}</span>`}`;
 
 const isOnAnotherHost = (image) => !image.startsWith("data:");
