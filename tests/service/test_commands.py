@@ -54,7 +54,7 @@ def test_what_cannot_be_squared_with_the_store_is_refused_naming_both(catalog, t
         (["--id=sku"], "'id'.* to 'sku'"),
         (["--retention=5m"], "300 seconds.* 600 seconds"),
         ([tmp_path / "other.bandwood"], "not started from this"),
-        ([tmp_path / "other.csv"], "only 1 of the 20 items"),
+        ([tmp_path / "other.csv"], "lacks 19 of .* 20 items.*--force"),
     ]:
         with pytest.raises(BandwoodError, match=message):
             run("serve", "--store", tmp_path / "log.db", "--port=0", *given)
@@ -95,7 +95,8 @@ def test_an_export_has_what_was_learned_and_reads_back(address, tmp_path, name):
     [batch] = open_log(tmp_path / name).batches()
     assert batch.items.to_list() == [*shown, "NA"] and batch.rewards.tolist() == [0, 0.2, 1, 0]
     assert batch.probabilities.tolist() == pytest.approx([1 / 3, 1 / 2, 1, 1])
-    assert batch.positions.tolist() == [0, 1, 2, 0] and batch.contexts["basket"].to_list() == [2.5] * 3 + [1]
+    assert batch.positions.tolist() == [0, 1, 2, 0]
+    assert [json.loads(context)["basket"] for context in batch.contexts[:, -1]] == [2.5] * 3 + [1]
     assert batch.extras["decision_id"].to_list() == ["@first"] * 3 + ["second"]
     assert json.loads(batch.extras["exclude"][0]) == json.loads(batch.extras["among"][3]) == ["NA"]
     if name == "log.csv":

@@ -6,12 +6,11 @@ import polars as pl
 import pytest
 
 from bandwood.service.export import export_log
-from bandwood.service.records import FORMAT
 from tests.service.servers import on_a_thread
 from tests.service.write_format_fixture import FOLDER
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", [1])
 def test_a_stored_log_resumes(version, tmp_path):
     (tmp_path / "log.db").write_bytes(gzip.decompress((FOLDER / f"log-{version}.db.gz").read_bytes()))
     with on_a_thread(tmp_path / "log.db") as client:

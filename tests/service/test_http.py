@@ -90,7 +90,8 @@ def test_late_unknown_and_unshown_rewards_get_three_answers_and_change_nothing(c
         == client.ok("discard", decision=decision)
         == {"status": "late"}
     )
-    assert position(client) == before and client.metric("late_rewards_total") == 1
+    assert position(client) == before + 1  # the late reward, which the dashboard counts
+    assert client.metric("late_rewards_total") == 1
     assert client.decision(decision)["rewards"] == {item: 0.3}
 
 

@@ -23,7 +23,7 @@ def test_a_reward_reaches_a_replica_that_has_not_read_its_decision(pair):
         assert second.reward(decision, item) == "recorded"
         assert first.reward(decision, item) == "duplicate"
         assert (
-            second.decision(second.recommend()[0])["log_position"] == seen == second.service.replica.position
+            first.decision(second.recommend()[0])["log_position"] == seen == second.service.replica.position
         )
         eventually(lambda: second.metric("replica_lag_seconds") > 0.2)
     second.ok("finish", decision=decision)

@@ -10,10 +10,11 @@ import pytest
 
 from bandwood.errors import BandwoodError
 from bandwood.policies.uniform import UniformLearner
-from bandwood.service import export, snapshots
-from bandwood.service.records import Served
+from bandwood.recommender.events import Decided
+from bandwood.service import snapshots
 from bandwood.service.settings import Settings
 from bandwood.service.stores import open_store
+from bandwood.service.unlearning import rebuilt
 from tests.service.servers import eventually, on_a_thread
 
 
@@ -48,15 +49,15 @@ def test_the_start_and_two_snapshots_are_kept(three_runs):
 )
 def test_the_state_is_rebuilt_from_an_earlier_snapshot(three_runs, harm, complaint, sound, learned, caplog):
     with open_store(three_runs) as store:
-        store._execute(harm.format(newest=store.snapshots()[0].name))
-        assert export.replay(store).recommender.learner.state() == {"events": learned, "total": learned}
+        store.execute(harm.format(newest=store.snapshots()[0].name))
+        assert rebuilt(store).recommender.learner.state() == {"events": learned, "total": learned}
         assert snapshots.restore(store).position == snapshots.verified(store)[0].position == sound
     assert complaint in caplog.text
 
 
 def test_another_logs_snapshots_are_refused(three_runs, caplog):
     with open_store(three_runs) as store, pytest.raises(BandwoodError, match="no sound snapshot"):
-        store._execute("UPDATE bandwood_log SET identity = 'other'")
+        store.execute("UPDATE bandwood_log SET identity = 'other'")
         snapshots.restore(store)
     assert "another log" in caplog.text
 
@@ -67,8 +68,8 @@ def test_a_replica_goes_back_with_a_log_that_was_restored_from_a_backup(postgres
         learn(client, 5)
         client.until_learned(5)
         with store.locked():
-            store._execute("DELETE FROM bandwood_events WHERE position > 5")
-            store._execute("UPDATE bandwood_counter SET head = 5")
+            store.execute("DELETE FROM bandwood_events WHERE position > 5")
+            store.execute("UPDATE bandwood_head SET head = 5")
         eventually(lambda: client.metric("events_learned") == 2)
 
 
@@ -133,7 +134,7 @@ def test_retention_reaches_the_log_the_model_and_the_snapshots(tmp_path, policy)
         assert client.get(f"/v1/decisions/{old}").status_code == 404
         young, _ = client.recommend(context={"income": 5})
         store = client.service.store
-        assert [each.decision for each in export.records(store) if isinstance(each, Served)] == [young]
+        assert [each.id for _, each in store.records(store.first()) if isinstance(each, Decided)] == [young]
         assert store.first() <= snapshots.verified(store)[1].position
     with on_a_thread(tmp_path / "log.db") as client:
         client.until_learned(2)

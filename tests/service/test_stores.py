@@ -6,22 +6,21 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import msgspec
 import pytest
 
 from bandwood.errors import BandwoodError
+from bandwood.recommender.events import Decided, Discarded, Finished, ItemsRemoved, Rewarded, UserForgotten
+from bandwood.recommender.request import Request
 from bandwood.service.backup import back_up
-from bandwood.service.records import Changed, Discarded, Finished, Request, Rewarded, Served, Standing
+from bandwood.service.records import Blank, Unreadable, as_row
 from bandwood.service.stores import StoreUnavailable, open_store, read_store, sqlite
 from bandwood.service.stores import postgres as driver
 from bandwood.service.stores.base import Snapshot
 from tests.service.postgres import Postgres
 
-BEFORE = Standing(1.0, ["a"])
-
 
 def served(decision, time=1.0, **context):
-    return Served(time, decision, Request(context), ["a"], [0.1], [None], seen=0, learned=0)
+    return Decided(decision, time, Request(context), ["a"], [0.1], [None])
 
 
 def start(store, identity="one"):
@@ -31,7 +30,7 @@ def start(store, identity="one"):
 
 def append(store, *records):
     with store.locked():
-        return store.append(records)
+        return store.append([*map(as_row, records)])
 
 
 @pytest.fixture
@@ -51,35 +50,57 @@ def test_records_come_back_in_order_and_unchanged(store):
 
 
 def test_a_page_ends_after_a_catalog_change(store):
-    change = Changed(1.0, msgspec.Raw(b"{}"))
+    change = ItemsRemoved(["a"], 1.0)
     append(store, served("a"), change, served("b"))
     assert store.read(0).records == [served("a"), change]
 
 
 @pytest.mark.parametrize("others", [1, 600])
-@pytest.mark.parametrize("repeat", [served("a"), Discarded(2.0, "a", BEFORE)])
+@pytest.mark.parametrize("repeat", [served("a"), Discarded("a")])
 def test_a_decision_starts_once_and_ends_once_and_a_batch_is_all_or_nothing(store, repeat, others):
-    append(store, served("a"), Finished(2.0, "a"))
+    append(store, served("a"), Finished("a"))
     with pytest.raises(StoreUnavailable):
         append(store, *(served(f"new{number}") for number in range(others)), repeat)
     assert append(store, served("b")) == 3
 
 
 def test_records_are_found_by_decision(store):
-    rewards = [Rewarded(2.0, "a", "a", value, BEFORE) for value in (0.2, 1.0)]
-    append(store, served("a"), served("b"), *rewards, Finished(3.0, "a"))
-    assert store.about({"a", "unknown"}) == [served("a"), *rewards, Finished(3.0, "a")]
+    rewards = [Rewarded("a", "a", value) for value in (0.2, 1.0)]
+    append(store, served("a"), served("b"), *rewards, Finished("a"))
+    assert store.about({"a", "unknown"}) == [served("a"), *rewards, Finished("a")]
     assert store.ended({"a", "b", "unknown"}) == {"a"}
 
 
-def test_trimming_stops_at_the_position_or_the_age_and_keeps_the_numbering(store):
-    append(store, *(served(f"d{time}", float(time)) for time in range(1, 11)))
-    assert store.trim(before=3, older_than=100) and store.first() == 3
-    assert store.trim(before=9, older_than=6) and store.first() == 6
-    assert not store.trim(before=9, older_than=6)
-    assert store.read(2).anchor is None
-    assert store.first_decision_since(7.5) == served("d8", 8.0)
-    assert append(store, served("next")) == 11
+def test_trimming_leaves_only_the_time_of_the_last_record_and_keeps_the_numbering(store):
+    append(store, *(served(f"d{time}", float(time)) for time in range(1, 1101)))
+    assert [store.last_before(time) for time in (0, 1050.5, 2000)] == [-1, 1050, 1100]
+    store.trim(1050)
+    assert list(store.records(store.first() - 1, 1051)) == [
+        (1050, Blank(1050.0)),
+        (1051, served("d1051", 1051.0)),
+    ]
+    assert store.first_decision_since(1060.5) == served("d1061", 1061.0)
+    assert append(store, served("next")) == 1101
+    with pytest.raises(StoreUnavailable, match="trimmed"):
+        list(store.records(5))
+
+
+def test_records_are_found_by_kind_and_can_be_rewritten(store):
+    append(store, served("a"), UserForgotten("ann", 2.0))
+    assert list(store.find(UserForgotten)) == [(2, UserForgotten("ann", 2.0))] and store.has_any(
+        UserForgotten
+    )
+    store.rewrite([(1, Blank(1.0)), (2, Blank(2.0))])
+    assert store.read(0).records == [Blank(1.0), Blank(2.0)]
+    assert not store.about({"a"}) and not store.has_any(UserForgotten)
+
+
+@pytest.mark.parametrize("body", ["", "{", '{"type":"Later","time":1}', '{"event":"served"}', "1\n2"])
+def test_a_damaged_row_is_reported_and_the_others_are_read(store, body, caplog):
+    append(store, served("a"), served("b"), Finished("b", time=3.0), served("c"))
+    store.execute("UPDATE bandwood_events SET body = ? WHERE position IN (1, 3)", body)
+    assert store.read(0).records == [Unreadable(1.0, "a"), served("b"), Discarded("b", 3.0), served("c")]
+    assert "position 1 cannot be read" in caplog.text
 
 
 def test_snapshots_are_listed_newest_first_and_can_be_dropped(store):
@@ -98,14 +119,14 @@ def test_a_log_is_started_once_and_can_be_read_while_in_use(store, address):
 
 
 def test_a_newer_format_is_refused(store):
-    store._execute("UPDATE bandwood_log SET format = 99")
+    store.execute("UPDATE bandwood_log SET format = 99")
     with pytest.raises(BandwoodError, match=r"format 99.*Upgrade"):
         store.exists()
 
 
 def test_sqlite_syncs_every_commit_and_is_private(tmp_path):
     with start(open_store(str(tmp_path / "log.db"))) as store:
-        assert store._execute("PRAGMA synchronous") == [(2,)]  # FULL
+        assert store.execute("PRAGMA synchronous") == [(2,)]  # FULL
         assert stat.S_IMODE((tmp_path / "log.db").stat().st_mode) == 0o600
 
 
@@ -143,7 +164,7 @@ def test_a_reader_misses_nothing_among_slow_concurrent_writers(postgres):
         with start(open_store(address), identity=str(writer)) as store:
             for number in range(15):
                 with store.locked():
-                    store.append([served(f"{writer}-{number}")])
+                    store.append([as_row(served(f"{writer}-{number}"))])
                     time.sleep(0.002 * (number % 3))
 
     seen = []
@@ -153,7 +174,7 @@ def test_a_reader_misses_nothing_among_slow_concurrent_writers(postgres):
             seen += reader.read(len(seen)).records
             time.sleep(0.002)
         seen += reader.read(len(seen)).records
-    assert len(seen) == len({record.decision for record in seen}) == 60
+    assert len(seen) == len({record.id for record in seen}) == 60
 
 
 def test_a_frozen_writer_is_cut_off(postgres, monkeypatch):
@@ -161,7 +182,7 @@ def test_a_frozen_writer_is_cut_off(postgres, monkeypatch):
     address = postgres.new_database()
     with start(open_store(address)) as frozen, open_store(address) as other:
         with pytest.raises(StoreUnavailable), frozen.locked():
-            frozen.append([served("lost")])
+            frozen.append([as_row(served("lost"))])
             assert append(other, served("kept")) == 1
         assert append(frozen, served("after")) == 2
 

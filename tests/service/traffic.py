@@ -12,7 +12,8 @@ from contextlib import contextmanager
 import httpx
 
 from bandwood.recommender.events import Decided, Finished, Rewarded
-from bandwood.service import export, snapshots
+from bandwood.service import snapshots
+from bandwood.service.replay import replay
 from bandwood.service.stores import open_store
 from bandwood.storage import model_file
 from tests.service.servers import Client, eventually
@@ -89,13 +90,17 @@ class Traffic:
                 )
 
             eventually(lambda: all(map(is_settled, clients)))
-            log = list(export.records(store))
+            log = [record for _, record in store.records(0)]
             models = {client.get("/v1/model").content for client in clients} | {
                 replayed_from_the_start(store)
             }
         served = [record for record in log if isinstance(record, Decided)]
-        rewards = Counter((record.decision, record.item) for record in log if isinstance(record, Rewarded))
-        finishes = Counter(record.decision for record in log if isinstance(record, Finished))
+        rewards, finishes = Counter(), Counter()
+        for record in log:
+            if isinstance(record, Finished):
+                finishes[record.decision] += 1
+            elif isinstance(record, Rewarded) and record.decision not in finishes:
+                rewards[record.decision, record.item] += 1
         items = {record.id: record.items for record in served}
         assert len(items) == len(served) and all(items[id] == shown for id, shown in self.decisions.items())
         assert self.rewards and self.rewards <= rewards.keys() and set(rewards.values()) == {1}
@@ -108,4 +113,5 @@ class Traffic:
 def replayed_from_the_start(store):
     replica = snapshots.load(store, store.snapshots()[-1])
     assert replica.position == 0
-    return model_file.to_bytes(export.replay(store, replica).model_state())
+    replay(store, replica)
+    return model_file.to_bytes(replica.model_state())

@@ -22,6 +22,9 @@ COMMANDS: list[str] = [
     "serve",
     "export",
     "backup",
+    "unlearn",
+    "pause",
+    "resume",
     "paper",
 ]
 

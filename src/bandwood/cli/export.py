@@ -20,8 +20,9 @@ def command(
     store: StoreAddress = None,
 ) -> None:
     """Write out a service's log, joined with its rewards, for fit and evaluate."""
-    from bandwood.service.export import export_log, replay
+    from bandwood.service.export import events_path, export_log
     from bandwood.service.stores import read_store
+    from bandwood.service.unlearning import rebuilt
     from bandwood.storage import model_file
 
     if output.suffix.lower() not in (".parquet", ".csv", ".bandwood"):
@@ -32,12 +33,14 @@ def command(
         raise BandwoodError(f"There is no folder {output.parent}. Create it, or give another --output.")
     with read_store(where or store or DEFAULT_STORE) as opened:
         if output.suffix.lower() == ".bandwood":
-            replica = replay(opened)
+            replica = rebuilt(opened)
             model_file.write(replica.model_state(), output)
             note(f"Wrote the model at log position {replica.position:,} to {output}.")
             return
         counts = export_log(opened, output)
     note(f"Wrote {counts.rows:,} rows of {counts.decisions:,} decisions to {output}.")
+    if counts.events:
+        note(f"Wrote {counts.events:,} events to {events_path(output)}.")
     if counts.still_open:
         note(
             f"Left out {counts.still_open:,} decisions that are still open, since their rewards may yet come."

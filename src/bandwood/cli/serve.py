@@ -11,6 +11,7 @@ from bandwood.cli.options import column_names, pairs
 from bandwood.errors import BandwoodError
 
 DEFAULT_STORE = "bandwood.db"
+DEFAULT_URL = "http://127.0.0.1:8000"
 UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 DEMO_WAIT, DEMO_HOLDOUT, DEMO_RETENTION = 2.0, 0.2, 600.0
 
@@ -31,6 +32,8 @@ StoreAddress = Annotated[
     setting("store", f"An SQLite file ({DEFAULT_STORE}) or a postgresql:// address.", metavar="WHERE"),
 ]
 StoreArgument = Annotated[str | None, Argument(metavar="[STORE]", help="The same as --store.")]
+ServiceUrl = Annotated[str, setting("url", "Where the service listens.", metavar="URL")]
+AdminKey = Annotated[str | None, setting("admin-key", "The key that may do everything.", metavar="KEY")]
 
 
 def command(
@@ -42,21 +45,35 @@ def command(
     ] = None,
     *,
     store: StoreAddress = None,
-    host: Annotated[str, setting("host", "Any address but loopback needs both keys.")] = "127.0.0.1",
+    host: Annotated[
+        str, setting("host", "Any address but loopback needs both keys.", metavar="ADDRESS")
+    ] = "127.0.0.1",
     port: Annotated[int, setting("port", "0 picks a free one.", min=0, max=65535)] = 8000,
-    client_key: Annotated[str | None, setting("client-key", "May recommend and send feedback.")] = None,
-    admin_key: Annotated[str | None, setting("admin-key", "May do everything.")] = None,
+    client_key: Annotated[
+        str | None, setting("client-key", "The key that may recommend and send feedback.", metavar="KEY")
+    ] = None,
+    admin_key: AdminKey = None,
     wait: Annotated[
         float | None,
         setting("wait", "How long a decision takes rewards (600 s).", parser=seconds, metavar="TIME"),
     ] = None,
+    objective: Annotated[
+        str | None,
+        setting("objective", "What lists should earn (clicks).", metavar="clicks|purchases|revenue"),
+    ] = None,
+    window: Annotated[
+        float | None,
+        setting("window", "How long a purchase is credited to a list (7d).", parser=seconds, metavar="TIME"),
+    ] = None,
     holdout: Annotated[
         float | None,
-        setting("holdout", "The share of requests to hold out, to measure lift.", metavar="SHARE"),
+        setting("holdout", "The share of visitors to hold out, to measure lift.", metavar="SHARE"),
     ] = None,
     retention: Annotated[
         float | None,
-        setting("retention", "Delete contexts after this, as in 30d.", parser=seconds, metavar="TIME"),
+        setting(
+            "retention", "Delete contexts and events after this, as in 30d.", parser=seconds, metavar="TIME"
+        ),
     ] = None,
     snapshot_every: Annotated[
         int, setting("snapshot-every", "Log records between snapshots.", min=1)
@@ -78,13 +95,16 @@ def command(
         int | None, setting("per-cluster", "The most items from one cluster.", min=1)
     ] = None,
     max_pending: Annotated[
-        int | None, setting("max-pending", "The most open decisions (250,000).", min=1)
+        int | None, setting("max-pending", "The most open decisions (10,000,000).", min=1)
     ] = None,
     id_column: options.IdColumn = None,
     category: options.CategoryColumns = None,
     embedding: options.EmbeddingColumn = None,
     title: options.TitleColumn = None,
     ignore: options.IgnoredColumns = None,
+    force: Annotated[
+        bool, Option("--force", help="Sync to the catalog even if that drops most items.")
+    ] = False,
     demo: Annotated[bool, Option("--demo", help="Serve a generated shop to simulated visitors.")] = False,
 ) -> None:
     """Serve recommendations over HTTP, and learn from their rewards."""
@@ -109,6 +129,8 @@ def command(
         "kinds": pairs(kind, "--kind") or None,
         "seed": seed,
         "wait": wait,
+        "objective": objective,
+        "window": window,
         "reward_range": reward_range,
         "unrewarded": unrewarded,
         "per_cluster": per_cluster,
@@ -121,7 +143,7 @@ def command(
         title=title,
         ignore=column_names(ignore) or (),
     )
-    start = Start(source, columns, {name: value for name, value in given.items() if value is not None})
+    start = Start(source, columns, {name: value for name, value in given.items() if value is not None}, force)
     if demo:
         serve_demo(start, settings, host, port)
     else:

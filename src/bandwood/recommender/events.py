@@ -63,6 +63,7 @@ class Finished(_Event):
     rewards: dict[str, float] | None = None
     time: float = 0.0
     unrewarded: float | None = 0.0  # for readers of the log: what an item with no reward counted as
+    earned: dict[str, float] | None = None  # for them too: its rewards so far, with those from users' events
 
 
 class Discarded(_Event):

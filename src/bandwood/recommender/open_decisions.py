@@ -32,6 +32,11 @@ class OpenDecision(Struct, frozen=True, array_like=True, gc=False):
     trial: Trial | None
     affinities: list[float] | None
 
+    def earned(self) -> dict[str, float]:
+        """The items that have a reward."""
+        pairs = zip(self.items, self.rewards, strict=True)
+        return {item: reward for item, reward in pairs if reward is not None}
+
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(OpenDecision).decode

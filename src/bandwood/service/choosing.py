@@ -28,7 +28,9 @@ class Ask:
     choice: Decided | Exception = _NOT_CHOSEN
 
     def settle(self, settlement: Settlement) -> Decided:
-        return settlement.serve(self.id, self.request, self.choice)
+        if self.may_be_retry:
+            return settlement.serve(self.id, self.request, self.choice)
+        return settlement.open(self.choice)
 
 
 class Chooser:

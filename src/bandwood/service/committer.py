@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 
 from bandwood.errors import BandwoodError
 from bandwood.recommender.events import Decided
+from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.service.choosing import Ask, Chooser
 from bandwood.service.metrics import Metrics
-from bandwood.service.records import Record, Resumed
+from bandwood.service.records import OPENS, Record, Resumed
 from bandwood.service.replica import Shared
 from bandwood.service.settlement import Settlement
 from bandwood.service.stores import Store, StoreUnavailable
@@ -23,6 +24,7 @@ log = logging.getLogger("bandwood")
 
 MOST_WAITING = 10_000
 LARGEST_BATCH = 256
+LONGEST_COMMIT = 5.0  # seconds
 
 
 class Overloaded(BandwoodError):
@@ -34,6 +36,7 @@ class Job:
     settle: Callable[[Settlement], Any]
     answer: asyncio.Future[Any]
     about: str | None = None  # the decision whose history it needs
+    start: int = 0  # the position after which its batch was appended
 
 
 class Committer:
@@ -46,6 +49,7 @@ class Committer:
         self._work, self._asked = asyncio.Event(), asyncio.Event()
         self._interrupted = True  # feedback could not be taken, and the log does not say so yet
         self._resumed_at = 0
+        self._is_stuck = False  # a commit has not returned, and none can follow until it does
         self.failure: StoreUnavailable | None = None  # why the store was last unusable, until a commit works
 
     async def serve(self, ask: Ask) -> Decided:
@@ -58,29 +62,30 @@ class Committer:
 
     async def settle(self, how: Callable[[Settlement], Result], about: str) -> Result:
         self._check_room()
-        job = Job(how, asyncio.Future(), about)
-        self._waiting.append(job)
-        self._work.set()
-        result: Result = await job.answer
+        result: Result = await self._queue(Job(how, asyncio.Future(), about))
         return result
 
-    async def expire(self, decisions: list[str], seen: int) -> None:
+    async def expire(self, decisions: list[OpenDecision], seen: int) -> None:
         """Finish decisions that were overdue at the position `seen`, unless they have ended since."""
 
         def settle(settlement: Settlement) -> None:
             # Otherwise they are owed the time of an outage.
             if not self._interrupted and seen >= self._resumed_at:
-                ended = self._store.ended(decisions)
-                settlement.expire(decision for decision in decisions if decision not in ended)
+                ended = self._store.ended([decision.id for decision in decisions])
+                settlement.expire(decision for decision in decisions if decision.id not in ended)
 
-        await self._jump_queue(settle)
+        await self._queue(Job(settle, asyncio.Future()), is_first=True)
 
-    async def add(self, record: Record) -> None:
-        await self._jump_queue(lambda settlement: settlement.add(record))
+    async def add(self, *records: Record) -> int:
+        """Append records together, and return the position of the last."""
+        self._check_room()
+        job = Job(lambda settlement: settlement.add(*records), asyncio.Future())
+        rows: int = await self._queue(job)
+        return job.start + rows
 
     async def resume(self) -> None:
         """Commit now, if only to tell the log that the service is back."""
-        await self._jump_queue(lambda _: None)
+        await self._queue(Job(lambda _: None, asyncio.Future()), is_first=True)
 
     def note_failure(self, failure: StoreUnavailable) -> None:
         if self.failure is None:
@@ -94,10 +99,8 @@ class Committer:
         """The next batch is chosen while the disk is busy with the last."""
         while True:
             await self._asked.wait()
-            async with self._shared.whole:
-                batch, self._asking = self._asking[:LARGEST_BATCH], self._asking[LARGEST_BATCH:]
-                self._chooser.choose([ask for ask, _ in batch], self._shared.replica)
-            self._shared.chosen += len(batch)
+            batch, self._asking = self._asking[:LARGEST_BATCH], self._asking[LARGEST_BATCH:]
+            self._chooser.choose([ask for ask, _ in batch], self._shared.replica)
             self._waiting.extend(job for _, job in batch)
             self._work.set()
             if self._asking:
@@ -114,47 +117,71 @@ class Committer:
                     self._work.clear()
 
     def _check_room(self) -> None:
+        if self._is_stuck:
+            raise _unavailable()
         if len(self._asking) + len(self._waiting) >= MOST_WAITING:
             raise Overloaded(f"{MOST_WAITING:,} requests are already waiting. Try again shortly.")
 
-    async def _jump_queue(self, settle: Callable[[Settlement], None]) -> None:
-        """The replica's own work goes on however full the queue is."""
-        job = Job(settle, asyncio.Future())
-        self._waiting.appendleft(job)
+    def _queue(self, job: Job, *, is_first: bool = False) -> asyncio.Future[Any]:
+        """The replica's own work comes first, however full the queue is."""
+        (self._waiting.appendleft if is_first else self._waiting.append)(job)
         self._work.set()
-        await job.answer
+        return job.answer
 
     async def _handle_batch(self, thread: ThreadPoolExecutor) -> None:
         batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), LARGEST_BATCH))]
+        loop, is_resuming = asyncio.get_running_loop(), self._interrupted
+        watchdog = loop.call_later(LONGEST_COMMIT, self._give_up, batch)
         try:
-            results = await asyncio.get_running_loop().run_in_executor(thread, self._commit, batch)
+            results, head = await loop.run_in_executor(thread, self._commit, batch, is_resuming)
+            if is_resuming and not self._is_stuck:
+                if self.failure:
+                    log.info("The store works again.")
+                self._resumed_at, self._interrupted, self.failure = head, False, None
         except StoreUnavailable as failure:
             self.note_failure(failure)
-            results = [StoreUnavailable("The store cannot be written just now. Try again shortly.")] * len(
-                batch
-            )
-        for job, result in zip(batch, results, strict=True):
-            if not job.answer.cancelled():
-                (job.answer.set_exception if isinstance(result, Exception) else job.answer.set_result)(result)
+            results = [_unavailable()] * len(batch)
+        finally:
+            watchdog.cancel()
+            self._is_stuck = False
+        _answer(batch, results)
 
-    def _commit(self, batch: list[Job]) -> list[Any]:
-        started, resuming = time.perf_counter(), self._interrupted
+    def _give_up(self, batch: list[Job]) -> None:
+        """The commit is left to run: PostgreSQL reports a cancelled wait for a standby as a success."""
+        self.note_failure(
+            StoreUnavailable(f"A commit to {self._store.name} is taking over {LONGEST_COMMIT:g} seconds.")
+        )
+        jobs = [*batch, *self._waiting, *(job for _, job in self._asking)]
+        self._is_stuck, self._waiting, self._asking = True, deque(), []
+        _answer(jobs, [_unavailable()] * len(jobs))
+
+    def _commit(self, batch: list[Job], is_resuming: bool) -> tuple[list[Any], int]:
+        """Each job's result, and the position of the last record that was added."""
+        started = time.perf_counter()
         with self._store.locked():
-            history = self._store.about({job.about for job in batch if job.about})
+            history = self._store.about({job.about for job in batch if job.about}, locked=True)
             settlement = Settlement(history, self._shared.replica.recommender.settings, time.time())
-            if resuming:
+            if is_resuming:
                 settlement.add(Resumed(time.time()))
             results = [_attempt(job, settlement) for job in batch]
             if not settlement.added:
-                return results
+                return results, 0
             head = self._store.append(settlement.added)
-        if resuming:
-            if self.failure:
-                log.info("The store works again.")
-            self._resumed_at, self._interrupted, self.failure = head, False, None
-        self._metrics.decisions.inc(sum(type(record) is Decided for record in settlement.added))
+        for job in batch:
+            job.start = head - len(settlement.added)
+        self._metrics.decisions.inc(sum(row.step == OPENS for row in settlement.added))
         self._metrics.commits.observe(time.perf_counter() - started)
-        return results
+        return results, head
+
+
+def _unavailable() -> StoreUnavailable:
+    return StoreUnavailable("The store cannot be written just now. Try again shortly.")
+
+
+def _answer(jobs: list[Job], results: list[Any]) -> None:
+    for job, result in zip(jobs, results, strict=True):
+        if not job.answer.done():
+            (job.answer.set_exception if isinstance(result, Exception) else job.answer.set_result)(result)
 
 
 def _attempt(job: Job, settlement: Settlement) -> Any:

@@ -1,96 +1,177 @@
-"""Read the log and apply it, a little at a time, so that requests are answered in between."""
+"""Read the log and learn from it, a little at a time, so that requests are answered in between.
+
+Reading runs ahead of learning, so that an event counts at once even while the policy is being refitted.
+"""
 
 import asyncio
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections import OrderedDict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
-from bandwood.service import snapshots
+from bandwood.recommender import events
+from bandwood.results import Receipt
+from bandwood.service import snapshots, uploads
 from bandwood.service.records import Record
-from bandwood.service.replica import QUICK, Shared
+from bandwood.service.replay import replay
+from bandwood.service.replica import Shared
 from bandwood.service.stores import Store
-from bandwood.service.stores.base import PAGE
 
 log = logging.getLogger("bandwood")
 
-SLICE = 16  # records
-# A request takes several turns of the event loop, and should not meet a slice in each.
-PAUSE = 0.001
-PER_REQUEST = 4  # more records than a request adds, so that the learner gains on them
-EASY_LAG = 0.15  # seconds; beyond it there are no pauses
-LONG_LAG = 0.7  # at each multiple of it the slices double, as other replicas may be the busy ones
+SLICE = 0.0005  # seconds of work between requests, while the replica keeps up
+PAUSE = 0.001  # a request takes several turns of the event loop, and should not meet a slice in each
+DECISIONS_AT_ONCE = 8
+FAIR_BACKLOG = 5000  # with so many decisions to learn, learning takes as much time as everything else
+RECEIPTS_KEPT = 50_000
+# Everything that finished before one of these must be learned before it.
+ORDERED = events.CatalogEdit | events.SettingsChanged | events.UserForgotten | events.Expired
 
 
 class Follower:
     def __init__(self, store: Store, shared: Shared) -> None:
         self._store, self._shared = store, shared
-        self._following = asyncio.Lock()
+        self._reading, self._learning = asyncio.Lock(), asyncio.Lock()
+        self.editing = asyncio.Lock()  # held to change the catalog, and by a thread that prepares an edit
+        self._has_backlog = asyncio.Event()
+        self._is_log_waiting = False
         self._current_at = 0.0  # everything logged before this time has been applied
         self.overdue_since = math.inf  # when the oldest open decision should have been learned
-        self._slice, self._chosen = SLICE, 0  # the last slice, and the requests that had come by then
-        self.is_serving = False
+        self.receipts: OrderedDict[int, Receipt] = OrderedDict()  # by position
         self.refits = 0
-        self.work = 0.0  # seconds spent on applying, which a restart would have to spend again
+        self.work = 0.0  # seconds spent on applying and learning, which a restart would spend again
 
     @property
     def lag(self) -> float:
-        return max(time.time() - min(self._current_at, self.overdue_since), 0.0)
+        engine = self._shared.replica.recommender.engine
+        unlearned = engine.ledger.deadline(engine.trainer.backlog[0]) if engine.trainer.backlog else math.inf
+        return max(time.time() - min(self._current_at, self.overdue_since, unlearned), 0.0)
 
-    async def catch_up(self) -> None:
-        """Apply all that the log holds now."""
-        # A caller that is cancelled must not release the locks while a thread is changing the state.
-        await asyncio.shield(self._catch_up())
+    async def catch_up(self, goal: int | None = None) -> None:
+        """Apply the log up to a position, or else all that it holds now."""
+        # A caller that is cancelled must not release the locks while a thread is at work.
+        await asyncio.shield(self._catch_up(goal))
 
-    async def _catch_up(self) -> None:
-        goal = None
-        async with self._following:
+    async def _catch_up(self, goal: int | None) -> None:
+        async with self._reading:
             while goal is None or self._shared.replica.position < goal:
                 replica, asked = self._shared.replica, time.time()
                 page = await asyncio.to_thread(self._store.read, replica.position)
                 if page.anchor != replica.anchor:
+                    log.warning("The log was trimmed past this replica, or restored. Loading a snapshot.")
                     await self._start_again()
                     goal = None
                     continue
                 await self._apply(page.records)
-                goal = page.head if goal is None else goal
+                goal = page.head if goal is None else min(goal, page.head)
                 self._current_at = asked if replica.position == page.head else replica.anchor
 
-    def _pace(self) -> tuple[int, float]:
-        """How many records to apply at once, and the pause after. Requests must not starve the learning."""
-        if not self.is_serving:
-            return PAGE, 0.0
-        lag, requests, self._chosen = self.lag, self._shared.chosen - self._chosen, self._shared.chosen
-        # It grows by steps, or the requests that came during a refit would call for one huge slice.
-        self._slice = max(min(PER_REQUEST * requests, self._slice + 2 * SLICE), SLICE)
-        if lag < EASY_LAG:
-            return SLICE, PAUSE
-        return self._slice << min(int(lag / LONG_LAG), 8), 0.0
-
     async def _start_again(self) -> None:
-        log.warning("The log was trimmed past this replica, or restored from a backup. Loading a snapshot.")
         replica = await asyncio.to_thread(snapshots.restore, self._store)
-        async with self._shared.still, self._shared.whole:
+        async with self._learning, self._shared.still:
             self._shared.replica = replica
 
-    async def _apply(self, records: Sequence[Record]) -> None:
-        replica, done = self._shared.replica, 0
-        while done < len(records):
-            most, pause = self._pace()
+    async def reload(self) -> None:
+        """Change to the newest snapshot, brought up to where this replica is, so that no list goes back."""
+        replica = await asyncio.to_thread(snapshots.restore, self._store)
+        await self.catch_up(replica.position)
+        await asyncio.to_thread(replay, self._store, replica, self._shared.replica.position)
+        async with self._reading, self._learning:
+            await asyncio.to_thread(replay, self._store, replica, self._shared.replica.position)
             async with self._shared.still:
-                started = time.perf_counter()
-                await self._refit_if_due()
-                if not isinstance(records[done], QUICK):
-                    async with self._shared.whole:
-                        done += await asyncio.to_thread(replica.apply, records[done : done + 1])
-                else:
-                    done += replica.apply(records[done : done + most])
-                await self._refit_if_due()
-                self.work += time.perf_counter() - started
-            await asyncio.sleep(pause)
+                self._shared.replica = replica
 
-    async def _refit_if_due(self) -> None:
+    @asynccontextmanager
+    async def settled(self) -> AsyncIterator[None]:
+        """No record is applied meanwhile, and all that has finished is learned."""
+        async with self._reading:
+            await self._learn_backlog_now()
+            yield
+
+    async def _apply(self, records: list[Record]) -> None:
+        pending, budget = records[::-1], SLICE
+        while pending:
+            if isinstance(pending[-1], ORDERED):
+                await self._apply_in_order(pending.pop())
+                continue
+            async with self._shared.still:
+                replica, started = self._shared.replica, time.perf_counter()
+                while pending and not isinstance(pending[-1], ORDERED):
+                    if receipt := replica.apply(pending.pop()):
+                        self._keep_receipt(replica.position, receipt)
+                    if time.perf_counter() > started + budget:
+                        break
+                self.work += time.perf_counter() - started
+            self._has_backlog.set()
+            if pending:
+                budget = max(await _rest(0), SLICE)
+        if len(self._shared.replica.recommender.engine.trainer.backlog) > 20 * FAIR_BACKLOG:
+            await self._learn_backlog_now()
+
+    async def _apply_in_order(self, record: Record) -> None:
         replica = self._shared.replica
-        while replica.recommender.refit_due:
-            replica.install(await asyncio.to_thread(replica.recommender.plan_refit))
-            self.refits += 1
+        await self._learn_backlog_now()
+        async with self.editing:
+            started = time.perf_counter()
+            if isinstance(record, uploads.ItemsGiven) and record.time not in replica.uploads.prepared:
+                with suppress(Exception):  # applying it reports the fault
+                    replica.uploads.prepared[record.time] = await asyncio.to_thread(
+                        uploads.prepare, record, replica.uploads, replica.recommender.catalog
+                    )
+            async with self._shared.still:
+                replica.apply(record)
+            self.work += time.perf_counter() - started
+        await self._learn_backlog_now()  # the tree may need a rebuild, which no record may overtake
+
+    def _keep_receipt(self, position: int, receipt: Receipt) -> None:
+        self.receipts[position] = receipt
+        if len(self.receipts) > RECEIPTS_KEPT:
+            self.receipts.popitem(last=False)
+
+    async def keep_learning(self) -> None:
+        while True:
+            await self._has_backlog.wait()
+            self._has_backlog.clear()
+            await asyncio.shield(self._learn_backlog())
+
+    async def _learn_backlog_now(self) -> None:
+        self._is_log_waiting = True
+        try:
+            await self._learn_backlog()
+        finally:
+            self._is_log_waiting = False
+
+    async def _learn_backlog(self) -> None:
+        async with self._learning:
+            engine, budget = self._shared.replica.recommender.engine, SLICE
+            while engine.trainer.backlog or engine.trainer.refit_due:
+                started = time.perf_counter()
+                await (self._refit() if engine.trainer.refit_due else self._learn_slice(budget))
+                self.work += time.perf_counter() - started
+                if engine.trainer.backlog:
+                    # The longer the backlog, the larger learning's share, so requests cannot starve it.
+                    share = min(len(engine.trainer.backlog) / FAIR_BACKLOG + self._is_log_waiting, 4)
+                    budget = max(await _rest(PAUSE) * share, SLICE)
+
+    async def _learn_slice(self, budget: float) -> None:
+        async with self._shared.still:
+            replica, end = self._shared.replica, time.perf_counter() + budget
+            trainer = replica.recommender.engine.trainer
+            while trainer.backlog and not trainer.refit_due and time.perf_counter() < end:
+                replica.learn(DECISIONS_AT_ONCE * math.isqrt(int(budget / SLICE)))
+
+    async def _refit(self) -> None:
+        engine = self._shared.replica.recommender.engine
+        refit = await asyncio.to_thread(engine.trainer.plan_refit)
+        async with self._shared.still:
+            engine.install(refit)
+        self.refits += 1
+
+
+async def _rest(seconds: float) -> float:
+    """Let other work run, and return how long it took."""
+    started = time.perf_counter()
+    await asyncio.sleep(seconds)
+    return time.perf_counter() - started

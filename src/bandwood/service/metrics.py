@@ -20,6 +20,7 @@ class Metrics:
             "late": self._counter("late_rewards", "Rewards that came after their decision ended."),
             "duplicate": self._counter("duplicate_rewards", "Rewards no higher than an earlier one."),
         }
+        self.events = self._counter("observed_events", "Events of users that this replica took.")
         self.finished_early = self._counter("finished_early", "Decisions cut short by --max-pending.")
         self.commits = self._histogram("commit_seconds", "The time that a batch took to commit.")
         self.snapshots = self._counter("snapshots", "Snapshots that this replica wrote and verified.")

@@ -1,19 +1,29 @@
 """A replica's state, which is a function of the log up to its position."""
 
 import asyncio
+import logging
 import secrets
+import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self, TypeVar
 
 from bandwood.arrays import State
+from bandwood.errors import BandwoodError, UnknownDecision
 from bandwood.recommender import Recommender, events
-from bandwood.recommender.trainer import Refit
-from bandwood.service.records import Record, Resumed, Started
+from bandwood.results import Receipt
+from bandwood.service import records
+from bandwood.service.records import Record
 from bandwood.service.tally import Tally
+from bandwood.service.uploads import Uploads
+from bandwood.storage.schema.replica import StoredReplica
 
-QUICK = events.Decided | events.Feedback | events.Observed
+Result = TypeVar("Result")
+log = logging.getLogger("bandwood")
+
+# These are this machine's trouble and not the record's, and other replicas will not have met them.
+_LOCAL_FAULTS = (MemoryError, OSError, sqlite3.Error)
 
 
 @dataclass
@@ -24,7 +34,12 @@ class Replica:
     position: int = 0
     anchor: float = field(default_factory=time.time)  # the time of the record at `position`
     latest: float = 0.0  # the latest time of any record
-    forgotten: int = 0
+    expired_at: float = 0.0  # when retention was last applied
+    set_aside: int = 0  # records that could not be read or applied
+    uploads: Uploads = field(default_factory=Uploads)
+    # The position of a record that has changed the past, or 0. The state must then give way to a snapshot
+    # from that position or later.
+    outdated_at: int = 0
 
     def __post_init__(self) -> None:
         self.latest = max(self.latest, self.anchor)
@@ -37,58 +52,107 @@ class Replica:
     def open_decisions(self) -> int:
         return len(self.recommender.ledger.open)
 
-    def apply(self, records: Sequence[Record]) -> int:
-        """Apply some of the next records, stopping when a refit falls due. Returns how many."""
-        engine, done = self.recommender.engine, 0
-        for record in records:
-            if done and not isinstance(record, QUICK):
-                break
-            if isinstance(record, Resumed):
-                engine.ledger.postpone(record.time - self.latest)
-            elif not isinstance(record, Started):
-                engine.status_of(record)  # if a race has made it invalid, every replica passes over it alike
-            if isinstance(record, events.Expired):
-                self.forgotten = max(self.forgotten, record.learned)
-            self.position, self.anchor, self.latest = (
-                self.position + 1,
-                record.time,
-                max(self.latest, record.time),
-            )
-            done += 1
-        engine.trainer.learn_backlog()
-        return done
+    def apply(self, record: Record) -> Receipt | None:
+        """Apply the next record. A finished decision only joins the trainer's backlog."""
+        self.position += 1
+        try:
+            return self._apply(record)
+        except UnknownDecision:
+            if type(record) is events.Rewarded:
+                self.tally.late(record)
+        except BandwoodError as error:  # a race has made it invalid, and every replica passes over it alike
+            log.warning("The record at log position %d no longer applies: %s", self.position, error)
+        except _LOCAL_FAULTS:
+            raise
+        except Exception:
+            log.exception("The record at log position %d cannot be applied, and is set aside.", self.position)
+            self.set_aside += 1
+        finally:
+            self.anchor, self.latest = record.time, max(self.latest, record.time)
+        return None
 
-    def install(self, plan: Refit) -> None:
-        self.recommender.install(plan)
-        self.recommender.engine.trainer.learn_backlog()
+    def _apply(self, record: Record) -> Receipt | None:
+        engine = self.recommender.engine
+        match record:
+            case events.Decided() | events.Finished() | events.Rewarded():  # first, since most are
+                engine.apply(record)
+            case events.Observed():
+                return engine.observe(record)
+            case events.ItemsAdded() | events.ItemsSynced():
+                engine.apply(self.uploads.take(record))
+            case events.Expired():
+                engine.apply(record)
+                self.expired_at = record.time
+            case records.Resumed():
+                engine.ledger.postpone(record.time - self.latest)
+            case records.Piece():
+                self.uploads.add(record)
+            case records.Unlearned() | records.UnlearningUndone() | records.Erased():
+                self.outdated_at = self.position
+            case records.Unreadable():
+                self.set_aside += 1
+            case records.Started() | records.Blank():
+                pass
+            case _:
+                engine.apply(record)
+        return None
+
+    def learn(self, limit: int | None = None) -> None:
+        """Learn some of the backlog, until a refit is due."""
+        trainer = self.recommender.engine.trainer
+        waiting = len(trainer.backlog)
+        try:
+            trainer.learn_backlog(limit)
+        except Exception as error:
+            if isinstance(error, _LOCAL_FAULTS) or len(trainer.backlog) == waiting:
+                raise
+            log.exception(
+                "%d decisions cannot be learned, and are set aside.", waiting - len(trainer.backlog)
+            )
+            self.set_aside += waiting - len(trainer.backlog)
 
     def model_state(self) -> State:
         """A copy of the model, as the library would save it."""
-        return self.recommender.state() | {"stopped": self.latest}
+        return self.recommender.state() | {"stopped": self.latest, "exported_from": self.identity}
 
     def state(self) -> State:
         """A copy of everything: a saved model, with the rest among its notes."""
         state = self.model_state()
-        own = {
-            name: getattr(self, name) for name in ("identity", "position", "anchor", "latest", "forgotten")
-        }
-        state["notes"]["replica"] = own | {"tally": self.tally.state()}
+        state["notes"]["replica"] = StoredReplica(
+            identity=self.identity,
+            position=self.position,
+            anchor=self.anchor,
+            latest=self.latest,
+            expired_at=self.expired_at,
+            set_aside=self.set_aside,
+            uploads=self.uploads.state(),
+            tally=self.tally.state(),
+        )
         return state
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         recommender = Recommender.from_bytes(data, clock=None)
-        own = recommender.notes.pop("replica")
-        return cls(recommender, Tally.restore(own.pop("tally")), **own)
+        own: StoredReplica = recommender.notes.pop("replica")
+        return cls(
+            *(recommender, Tally.restore(own["tally"]), own["identity"], own["position"], own["anchor"]),
+            *(own["latest"], own["expired_at"], own["set_aside"], Uploads(own["uploads"])),
+        )
 
 
 @dataclass
 class Shared:
-    """Requests are chosen, and most records applied, on the event loop. Work in a thread takes a lock."""
+    """The state changes only on the event loop, so code there may read it freely. A thread uses `read`."""
 
     replica: Replica
-    # Held to apply records, and by threads that read the state. Choosing goes on regardless.
-    still: asyncio.Lock = field(default_factory=asyncio.Lock)
-    # Held by a thread that changes the state, and by whatever must not see it half changed.
-    whole: asyncio.Lock = field(default_factory=asyncio.Lock)
-    chosen: int = 0  # requests so far
+    still: asyncio.Lock = field(default_factory=asyncio.Lock)  # held to change the state
+
+    async def read(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Call a function in a thread, while the state stands still. Choosing goes on, but the log waits."""
+
+        async def reading() -> Result:
+            async with self.still:
+                return await asyncio.to_thread(function, *arguments)
+
+        # A caller that is cancelled must not release the lock while the thread is reading.
+        return await asyncio.shield(reading())

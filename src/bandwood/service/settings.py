@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from bandwood.errors import BandwoodError
 from bandwood.service.http.access import Keys
 
+REACH = 30 * 86_400.0
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -17,6 +19,11 @@ class Settings:
     def __post_init__(self) -> None:
         if not 0 <= self.holdout < 1:
             raise BandwoodError(f"The holdout is {self.holdout:g}. Give a share below 1, such as 0.05.")
+
+    @property
+    def reach(self) -> float:
+        """How many seconds unlearning reaches back."""
+        return min(self.retention or REACH, REACH)
 
     def check_retention(self, wait: float) -> None:
         if self.retention is not None and self.retention <= wait:

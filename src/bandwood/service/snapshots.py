@@ -2,22 +2,23 @@
 
 import hashlib
 import logging
+import math
 import secrets
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from bandwood.errors import BandwoodError
 from bandwood.service.replica import Replica
-from bandwood.service.stores import Store, StoreUnavailable
-from bandwood.service.stores.base import Snapshot
+from bandwood.service.stores import Snapshot, Store, StoreUnavailable
 from bandwood.storage import model_file
 
 log = logging.getLogger("bandwood")
 
 PART_BYTES = 2**18
-KEPT = 2
+NEWEST_KEPT = 2
+STAGES = 10  # snapshots over the time that unlearning reaches back, so that it need not replay all of that
 LONGEST_WRITE = 3600  # seconds
-START = "start"
 
 
 class Unusable(Exception):
@@ -26,38 +27,72 @@ class Unusable(Exception):
 
 def start_log(store: Store, replica: Replica, source: str) -> None:
     data = model_file.to_bytes(replica.state())
-    start = Snapshot(START, 0, replica.anchor, _checksum([data]))
+    start = Snapshot("start", 0, replica.anchor, _checksum([data]))
     store.create(identity=replica.identity, source=source, start=start, parts=_parts(data))
 
 
-def write(store: Store, position: int, data: bytes) -> None:
-    """A snapshot counts only once it has been read back. Then those that it makes needless are dropped."""
-    snapshot, checksum = Snapshot(secrets.token_hex(8), position, time.time(), None), _checksum([data])
+def add_newest(store: Store, position: int, data: bytes, reach: float) -> None:
+    """Add a running replica's state, and drop the snapshots that it makes needless."""
+    name = None
+    try:
+        name = _write(store, position, time.time(), data)
+    except StoreUnavailable:
+        if not _is_overtaken(store, position):  # or else another replica has dropped it halfway
+            raise
+    if name and _is_overtaken(store, position):  # it may hold a user who has been erased from the others
+        store.drop_snapshot(name)
+    with store.exclusive() as is_ours:  # otherwise a worker is replacing some of them
+        if is_ours:
+            prune_unfinished(store)
+            kept = verified(store)
+            for snapshot in set(kept) - needed(kept, reach, time.time()):
+                store.drop_snapshot(snapshot.name)
+
+
+def _is_overtaken(store: Store, position: int) -> bool:
+    return any(other.position > position for other in verified(store))
+
+
+def needed(kept: list[Snapshot], reach: float, now: float) -> set[Snapshot]:
+    """The newest two, the oldest, and the first of each stage that unlearning may have to start in."""
+    stage = reach / STAGES
+    firsts = {each.time // stage: each for each in kept if each.time > now - reach - stage}
+    return {*kept[:NEWEST_KEPT], *kept[-1:], *firsts.values()}
+
+
+def prune_unfinished(store: Store) -> None:
+    """Drop those that are unsound or were never completed, but not a new one that is being written."""
+    newest = max((snapshot.position for snapshot in verified(store)), default=-1)
+    for snapshot in store.snapshots():
+        is_underway = snapshot.position > newest and snapshot.time > time.time() - LONGEST_WRITE
+        if not snapshot.checksum and not is_underway:
+            store.drop_snapshot(snapshot.name)
+
+
+def add(store: Store, replica: Replica, when: float) -> None:
+    _write(store, replica.position, when, model_file.to_bytes(replica.state()))
+
+
+def renew(store: Store, snapshot: Snapshot, replica: Replica) -> None:
+    """Put another state at the same position in a snapshot's place."""
+    data = model_file.to_bytes(replica.state())
+    if _checksum([data]) != snapshot.checksum:
+        _write(store, snapshot.position, snapshot.time, data)
+        store.drop_snapshot(snapshot.name)
+
+
+def _write(store: Store, position: int, when: float, data: bytes) -> str:
+    """A snapshot counts only once it has been read back. Returns its name."""
+    snapshot, checksum = Snapshot(secrets.token_hex(8), position, when, None), _checksum([data])
     try:
         store.add_snapshot(snapshot, _parts(data))
-        is_sound = _checksum(store.snapshot_parts(snapshot.name)) == checksum
+        if _checksum(store.snapshot_parts(snapshot.name)) != checksum:
+            raise StoreUnavailable(f"A snapshot did not read back from {store.name} as it was written.")
     except StoreUnavailable:
         store.drop_snapshot(snapshot.name)  # a full disk needs the room
         raise
-    if is_sound:
-        store.set_checksum(snapshot.name, checksum)
-    else:
-        store.drop_snapshot(snapshot.name)
-        # Unless another replica has written a later one, and dropped this one for it.
-        if all(other.position <= position for other in verified(store)):
-            raise StoreUnavailable(f"A snapshot did not read back from {store.name} as it was written.")
-    prune(store)
-
-
-def prune(store: Store) -> None:
-    """Keep the newest two, any newer one still being written, and the start while the log leads from it."""
-    snapshots = store.snapshots()
-    kept = [snapshot for snapshot in snapshots if snapshot.checksum][:KEPT]
-    for snapshot in snapshots if kept else ():
-        is_underway = snapshot.position >= kept[0].position and snapshot.time > time.time() - LONGEST_WRITE
-        is_needed = snapshot.name == START and store.first() == 0 if snapshot.checksum else is_underway
-        if snapshot not in kept and not is_needed:
-            store.drop_snapshot(snapshot.name)
+    store.set_checksum(snapshot.name, checksum)
+    return snapshot.name
 
 
 def verified(store: Store) -> list[Snapshot]:
@@ -65,20 +100,38 @@ def verified(store: Store) -> list[Snapshot]:
     return [snapshot for snapshot in store.snapshots() if snapshot.checksum]
 
 
-def restore(store: Store, *, read_only: bool = False) -> Replica:
-    """The state of the newest sound snapshot. Unsound ones stop counting towards the two that are kept."""
-    for snapshot in verified(store):
-        try:
-            return load(store, snapshot)
-        except (Unusable, StoreUnavailable) as fault:
-            log.warning("Passing over the snapshot at position %d: %s", snapshot.position, fault)
-            if isinstance(fault, Unusable) and not read_only:
-                store.set_checksum(snapshot.name, None)
+def restore(store: Store, *, before: float = math.inf, read_only: bool = False) -> Replica:
+    """The state of the newest sound snapshot, or of the newest before a position."""
+    for _, replica in each_sound(store, before=before, read_only=read_only):
+        return replica
     raise BandwoodError(f"{store.name} has no sound snapshot to start from. Restore it from a backup.")
 
 
+def restore_oldest(store: Store) -> Replica:
+    for snapshot in reversed(verified(store)):
+        with suppress(Unusable):
+            return load(store, snapshot)
+    return restore(store, read_only=True)  # which says what is wrong
+
+
+def each_sound(store: Store, *, before: float, read_only: bool = False) -> Iterator[tuple[Snapshot, Replica]]:
+    """Newest first. The unsound ones are reported, and no longer count as verified."""
+    for snapshot in verified(store):
+        try:
+            if snapshot.position < before:
+                yield snapshot, load(store, snapshot)
+        except Unusable as fault:
+            log.warning("Passing over the snapshot at position %d: %s", snapshot.position, fault)
+            if not read_only:
+                store.set_checksum(snapshot.name, None)
+
+
 def load(store: Store, snapshot: Snapshot) -> Replica:
-    data = b"".join(store.snapshot_parts(snapshot.name))
+    try:
+        data = b"".join(store.snapshot_parts(snapshot.name))
+    except StoreUnavailable as failure:
+        store.head()  # raises if the trouble is the whole store's
+        raise Unusable(failure) from None
     if _checksum([data]) != snapshot.checksum:
         raise Unusable("it is damaged.")
     replica = Replica.from_bytes(data)

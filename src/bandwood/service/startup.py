@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from bandwood.catalog import Catalog, ItemColumns
-from bandwood.catalog.items import read_items
 from bandwood.catalog.layers import outline
-from bandwood.catalog.rows import ID
 from bandwood.errors import BandwoodError
 from bandwood.recommender import Recommender, events
 from bandwood.service import snapshots
@@ -32,6 +30,7 @@ class Start:
     source: Path | None = None  # a catalog, or a model
     columns: ItemColumns = field(default_factory=ItemColumns)
     model_settings: dict[str, Any] = field(default_factory=dict)
+    force: bool = False  # sync to the catalog even if that drops most items
 
     @property
     def is_model(self) -> bool:
@@ -58,19 +57,29 @@ def resume(start: Start, store: Store) -> Replica:
     replica = snapshots.restore(store)
     replica.recommender.model.settings_change(start.model_settings)
     _check_columns(start.columns, replica.recommender.catalog)
-    if start.is_model and start.fingerprint() != store.source():
+    if start.source and start.is_model and not _is_own_model(start.source, start.fingerprint(), store):
         raise BandwoodError(
             f"{store.name} was not started from this {start.source}, and has its own model. "
             "Leave the file out to carry on, or give a new --store to start from it."
         )
+    store.upgrade()
     return replica
+
+
+def _is_own_model(path: Path, fingerprint: str, store: Store) -> bool:
+    """Whether the store was started from the model, or the model was exported from the store."""
+    return fingerprint == store.source() or model_file.read(path).get("exported_from") == store.identity()
 
 
 async def apply_changes(start: Start, service: Service) -> None:
     """Log the settings that differ, and the catalog if its file has changed since the last start."""
     recommender = service.replica.recommender
-    if start.source and (fingerprint := start.fingerprint()) != service.store.source():
-        await service.change(await asyncio.to_thread(_sync, start.source, recommender.catalog))
+    if start.source and not start.is_model and (fingerprint := start.fingerprint()) != service.store.source():
+        table = await asyncio.to_thread(read_table, start.source)
+        try:
+            await service.change(events.ItemsSynced(table, start.force))
+        except BandwoodError as error:
+            raise BandwoodError(f"Cannot sync the store to {start.source}. {error}") from None
         service.store.set_source(fingerprint)
         log.info("%s has changed, so the catalog was synced to it.", start.source)
     if change := recommender.model.settings_change(start.model_settings):
@@ -78,18 +87,6 @@ async def apply_changes(start: Start, service: Service) -> None:
         await service.change(change)
         for name, value in change.changes().items():
             log.info("The stored %s changed from %r to %r.", name, getattr(before, name), value)
-
-
-def _sync(path: Path, catalog: Catalog) -> events.ItemsSynced:
-    """A file that shares few items with the store is more likely a slip than today's export."""
-    table = read_table(path)
-    ids = read_items(table, catalog.columns).table[ID].cells
-    if (kept := sum(item in catalog.leaf for item in ids)) < len(catalog) / 2:
-        raise BandwoodError(
-            f"{path} has only {kept:,} of the {len(catalog):,} items in the store. Give a new --store for "
-            "another catalog; or leave the file out, and send it to PUT /v1/items to replace this one."
-        )
-    return events.ItemsSynced(table.to_dicts())
 
 
 def _check_columns(given: ItemColumns, catalog: Catalog) -> None:

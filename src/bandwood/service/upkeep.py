@@ -1,24 +1,29 @@
-"""Work in the background: snapshots, and the deletion of what is past its retention."""
+"""Work in the background, one job at a time: snapshots, unlearning, erasure and retention."""
 
 import asyncio
 import logging
 import random
 import time
 
-from bandwood.recommender.events import Expired
-from bandwood.service import snapshots
+from bandwood.errors import BandwoodError
+from bandwood.recommender.events import UserForgotten
+from bandwood.service import snapshots, unlearning
 from bandwood.service.committer import Committer
 from bandwood.service.follower import Follower
 from bandwood.service.metrics import Metrics
 from bandwood.service.replica import Shared
 from bandwood.service.settings import Settings
-from bandwood.service.stores import Store, StoreUnavailable
+from bandwood.service.stores import Store
+from bandwood.service.sweep import sweep
+from bandwood.service.worker import in_worker
 from bandwood.storage import model_file
 
 log = logging.getLogger("bandwood")
 
 # A restart replays the log from the last snapshot, which should take no longer than this many seconds.
 LONGEST_REPLAY = 4.0
+LONGEST_BETWEEN_SWEEPS = 7200.0  # seconds
+RETRY_SECONDS = 10.0
 
 
 class Upkeep:
@@ -32,84 +37,98 @@ class Upkeep:
         settings: Settings,
     ) -> None:
         self._store, self._shared, self._committer, self._follower = store, shared, committer, follower
-        self._metrics, self._snapshot_every, self._retention = (
-            metrics,
-            settings.snapshot_every,
-            settings.retention,
-        )
+        self._metrics, self._settings = metrics, settings
         self._newest, self._work_then = shared.replica.position, 0.0
-        self._next_sweep = 0.0
-        self.stopping = False
+        self._next_snapshot = self._next_erasure = self._next_sweep = 0.0
+        self._is_scrubbed = False
+        self.failure: BandwoodError | None = None  # of the last step
 
-    async def step(self) -> float:
-        """Do what is due. Returns how many seconds to rest."""
-        started = time.monotonic()
-        try:
-            if self._retention and started >= self._next_sweep:
-                await self._sweep(self._retention)
-                self._next_sweep = started + min(self._retention / 100, 3600)
-            elif await self._snapshot_is_due():
-                await self.snapshot()
-        except StoreUnavailable as failure:
-            log.warning("Snapshots and trimming must wait. %s", failure)
-            return 10.0
-        # A large model must not be written all the time, nor by all replicas at the same moment.
-        return random.uniform(0.25, 0.75) + min(2 * (time.monotonic() - started), 60)
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._step()
+                self.failure = None
+            except BandwoodError as failure:
+                log.error("Snapshots, unlearning and deletion must wait. %s", failure)
+                self.failure = failure
+                await asyncio.sleep(RETRY_SECONDS)
+            await asyncio.sleep(random.uniform(0.25, 0.75))  # so that replicas do not act at the same moment
 
-    async def unsaved(self) -> int:
+    async def _step(self) -> None:
+        if self._shared.replica.outdated_at:
+            await self._rebuild()
+        elif time.monotonic() >= self._next_snapshot and await self._is_snapshot_due():
+            await self.snapshot()
+        if not self._shared.replica.outdated_at and await self._is_sweep_due():
+            await self._sweep()
+        if not self._is_scrubbed:
+            self._is_scrubbed = await asyncio.to_thread(self._store.scrub)
+
+    async def snapshot(self) -> None:
+        """Write one, unless the store has this state or a later one."""
+        if await self._unsaved() <= 0:
+            return
+        replica, started, work = self._shared.replica, time.monotonic(), self._follower.work
+        position, state = await self._shared.read(
+            lambda: (replica.position, None if replica.outdated_at else replica.state())
+        )
+        if state:
+            data = await asyncio.to_thread(model_file.to_bytes, state)
+            await asyncio.to_thread(snapshots.add_newest, self._store, position, data, self._settings.reach)
+            self._newest, self._work_then = position, work
+            self._next_snapshot = started + min(5 * (time.monotonic() - started), 600)  # for a large model
+            self._metrics.snapshots.inc()
+
+    async def _unsaved(self) -> int:
         """How many records this replica has applied beyond the newest snapshot, whoever wrote that."""
         kept = await asyncio.to_thread(snapshots.verified, self._store)
         if not kept:
-            return self._snapshot_every
+            return self._settings.snapshot_every
         if kept[0].position > self._newest:
             self._newest, self._work_then = kept[0].position, self._follower.work
         return self._shared.replica.position - kept[0].position
 
-    async def snapshot(self) -> None:
-        async with self._shared.still:
-            replica, work = self._shared.replica, self._follower.work
-            position, state = replica.position, await asyncio.to_thread(replica.state)
-        await asyncio.to_thread(lambda: snapshots.write(self._store, position, model_file.to_bytes(state)))
-        self._newest, self._work_then = position, work
-        self._metrics.snapshots.inc()
+    async def _is_snapshot_due(self) -> bool:
+        unsaved = await self._unsaved()
+        return (
+            unsaved >= self._settings.snapshot_every or self._follower.work - self._work_then > LONGEST_REPLAY
+        )
 
-    async def _snapshot_is_due(self) -> bool:
-        unsaved = await self.unsaved()
-        is_slow_to_replay = self._follower.work - self._work_then > LONGEST_REPLAY
-        return unsaved >= self._snapshot_every or (unsaved > 0 and is_slow_to_replay)
+    async def _rebuild(self) -> None:
+        position = self._shared.replica.outdated_at
+        if not await self._has_snapshot_from(position) and await asyncio.to_thread(self._store.is_free):
+            await in_worker(self._store, unlearning.rebuild, position)
+        if await self._has_snapshot_from(position):
+            await self._follower.reload()
+            log.info("Changed to the model that was rebuilt for log position %d.", position)
 
-    async def _sweep(self, retention: float) -> None:
-        """Old contexts are in three places: the log, the model, and the snapshots of the model."""
-        cutoff = time.time() - retention
-        await self._trim(cutoff)
-        await self._forget(cutoff)
-        kept = (await asyncio.to_thread(snapshots.verified, self._store))[: snapshots.KEPT]
-        is_stale = not kept or kept[0].time < time.time() - min(retention / 200, 1800)
-        if is_stale and (not kept or kept[-1].position < self._shared.replica.position):
-            await self.snapshot()
-        await asyncio.to_thread(self._store.scrub)
+    async def _has_snapshot_from(self, position: int) -> bool:
+        return any(
+            each.position >= position for each in await asyncio.to_thread(snapshots.verified, self._store)
+        )
 
-    async def _trim(self, cutoff: float) -> None:
-        kept = await asyncio.to_thread(snapshots.verified, self._store)
-        if len(kept) >= snapshots.KEPT:
-            older = kept[snapshots.KEPT - 1].position
-            while await asyncio.to_thread(self._store.trim, before=older, older_than=cutoff):
-                # The first trim of a long log takes a while.
-                if self.stopping:
-                    return
-                if await self._snapshot_is_due():
-                    await self.snapshot()
-            await asyncio.to_thread(snapshots.prune, self._store)
+    async def _is_sweep_due(self) -> bool:
+        retention, now = self._settings.retention, time.monotonic()
+        if now < self._next_sweep:
+            return False
+        age = time.time() - self._shared.replica.expired_at
+        is_due = retention is not None and age > min(retention / 10, LONGEST_BETWEEN_SWEEPS)
+        if not is_due and now >= self._next_erasure:
+            is_due = await asyncio.to_thread(self._store.has_any, UserForgotten)
+        return is_due and await asyncio.to_thread(self._store.is_free)
 
-    async def _forget(self, cutoff: float) -> None:
-        """The starting model's contexts count as being from the start of the log."""
-        replica = self._shared.replica
-        start = (await asyncio.to_thread(self._store.read, 0, 0)).anchor
-        if start is not None and start > cutoff:
-            return
-        # By this decision, all that were made before the cutoff had been learned.
-        first = await asyncio.to_thread(self._store.first_decision_since, cutoff + replica.recommender.wait)
-        learned = first.learned if first else replica.recommender.events_learned
-        if learned > replica.forgotten:
-            await self._committer.add(Expired(learned, cutoff, time.time()))
-            await self._follower.catch_up()
+    async def _sweep(self) -> None:
+        started, retention = time.monotonic(), self._settings.retention
+        self._next_sweep = started + 6 * RETRY_SECONDS  # if this one fails
+        await self._follower.catch_up()
+        await self.snapshot()
+        model, cutoff = (
+            self._shared.replica.recommender,
+            None if retention is None else time.time() - retention,
+        )
+        if expired := await in_worker(self._store, sweep, cutoff, model.wait, model.events_learned):
+            expired.time = time.time()
+            await self._follower.catch_up(await self._committer.add(expired))
+        # A sweep reads the whole log, so erasures that come soon after one share the next.
+        self._next_erasure = started + min(5 * (time.monotonic() - started), LONGEST_BETWEEN_SWEEPS)
+        self._next_sweep, self._is_scrubbed = 0.0, False

@@ -1,6 +1,5 @@
 """The dashboard's page, and the routes that give it its figures."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from functools import cache
@@ -100,8 +99,7 @@ def _number(text: str, least: int, complaint: str) -> int:
 
 async def _read(request: Call, view: Callable[..., T], *arguments: Any) -> T:
     """In a thread, since it can take a while on a large catalog."""
-    async with request.service.shared.still:
-        return await asyncio.to_thread(view, request.service.replica, *arguments)
+    return await request.service.shared.read(view, request.service.replica, *arguments)
 
 
 ROUTES = (page, static, summary, tree, search, item_details, choices)

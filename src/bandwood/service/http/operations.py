@@ -1,7 +1,5 @@
 """Routes for those who run the service."""
 
-import asyncio
-
 from litestar import Response
 from litestar.params import JSONBody
 from msgspec import UNSET, convert
@@ -10,22 +8,15 @@ from msgspec.structs import asdict
 from bandwood.recommender import Recommender
 from bandwood.recommender.events import SettingsChanged
 from bandwood.service.http import messages
-from bandwood.service.http.access import Refused, Role
+from bandwood.service.http.access import Role
 from bandwood.service.http.messages import Health
 from bandwood.service.http.routing import Call, route
-from bandwood.storage import model_file
-
-# A replica that is further behind than this many seconds should get no traffic.
-READY_LAG = 30.0
 
 
 @route("GET", "/v1/model", media_type="application/octet-stream")
 async def model(request: Call) -> Response[bytes]:
     """The model as a file for `Recommender.load`. The header `bandwood-log-position` says how far it goes."""
-    service = request.service
-    async with service.shared.still:
-        position, state = service.replica.position, await asyncio.to_thread(service.replica.model_state)
-    file = await asyncio.to_thread(model_file.to_bytes, state)
+    position, file = await request.service.model_file()
     return Response(file, headers={"bandwood-log-position": str(position)})
 
 
@@ -39,10 +30,7 @@ async def alive(request: Call) -> Health:
 async def ready(request: Call) -> Health:
     """The replica is compiled and caught up, and its store works."""
     service = request.service
-    if service.committer.failure:
-        raise Refused(503, "The store cannot be used just now.")
-    if service.follower.lag > READY_LAG:
-        raise Refused(503, f"This replica is {service.follower.lag:.0f} seconds behind the log.")
+    service.check_ready()
     return Health(service.replica.position, service.follower.lag)
 
 

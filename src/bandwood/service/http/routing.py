@@ -41,10 +41,12 @@ class Call(litestar.Request[None, None, State]):
 
     async def read(self, reader: Callable[[Recommender], Found], *, slow: bool = False) -> Found:
         """Look at the model while nothing changes it. A `slow` reader gets a thread."""
-        service = self.service
-        async with service.shared.still if slow else service.shared.whole:
-            recommender = service.replica.recommender
-            return await asyncio.to_thread(reader, recommender) if slow else reader(recommender)
+        shared = self.service.shared
+        return (
+            await shared.read(reader, shared.replica.recommender)
+            if slow
+            else reader(shared.replica.recommender)
+        )
 
     async def body(self) -> bytes:
         if not hasattr(self, "_content"):

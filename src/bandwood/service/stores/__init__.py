@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bandwood.errors import BandwoodError
-from bandwood.service.stores.base import Store, StoreUnavailable
+from bandwood.service.stores.base import Snapshot, Store, StoreUnavailable
 from bandwood.service.stores.sqlite import SqliteStore
 
-__all__ = ["Store", "StoreUnavailable", "is_missing_file", "open_store", "read_store"]
+__all__ = ["Snapshot", "Store", "StoreUnavailable", "is_missing_file", "open_store", "read_store"]
 
 
 def is_missing_file(address: str) -> bool:

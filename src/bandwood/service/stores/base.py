@@ -2,21 +2,33 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain
 from time import sleep
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, cast
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar
 
 from bandwood.errors import BandwoodError
-from bandwood.recommender.events import Decided, Discarded, Finished
-from bandwood.service.records import FORMAT, Record, Started, decode_lines, encode
+from bandwood.recommender.events import Decided
+from bandwood.service.records import (
+    ENDS,
+    FORMAT,
+    OPENS,
+    STEPS,
+    UNREADABLE,
+    Blank,
+    Record,
+    Row,
+    Started,
+    as_row,
+    decoder,
+    from_row,
+)
 
 Rows: TypeAlias = list[tuple[Any, ...]]
+Kind = TypeVar("Kind")
 
 PAGE = 512
 PAUSE = 0.001
-# A decision has each step at most once. Its rewards have no step, and nulls are never equal.
-STEPS: dict[type, int] = {Decided: 0, Finished: 1, Discarded: 1}
 TABLES = (
     "CREATE TABLE bandwood_log (format INTEGER NOT NULL, identity TEXT NOT NULL, source TEXT NOT NULL)",
     """CREATE TABLE bandwood_events (
@@ -55,6 +67,8 @@ class Store(ABC):
     """
 
     name: str  # for messages: never holds a password
+    address: str
+    has_one_writer: ClassVar[bool]  # only one process may write to it
     types: ClassVar[dict[str, str]]
     joined: ClassVar[str]  # SQL that joins `body` into lines, in order of position
     listed: ClassVar[str]  # SQL that follows a column to test it against a list
@@ -64,8 +78,12 @@ class Store(ABC):
         """Keep all other writers out. Meant for some reads and then one `append`, durable on leaving."""
 
     @abstractmethod
-    def append(self, records: Sequence[Record]) -> int:
-        """Add all of the records or none, while `locked`. Returns the position of the last."""
+    def append(self, rows: Sequence[Row]) -> int:
+        """Add all of the rows or none, while `locked`. Returns the position of the last."""
+
+    @abstractmethod
+    def exclusive(self) -> AbstractContextManager[bool]:
+        """The right to replace snapshots and rewrite records. Gives False if another process has it."""
 
     @abstractmethod
     def scrub(self) -> bool:
@@ -79,7 +97,7 @@ class Store(ABC):
         """Run a statement on the connection for reading, which never holds up a commit."""
 
     @abstractmethod
-    def _execute(self, sql: str, *values: Any) -> Rows:
+    def execute(self, sql: str, *values: Any) -> Rows:
         """Run a statement on the connection for writing."""
 
     @abstractmethod
@@ -111,15 +129,29 @@ class Store(ABC):
             )
         return True
 
+    def upgrade(self) -> None:
+        """Give the log today's format number, which earlier releases refuse. Its rows stay as they are."""
+        if self._query("SELECT format FROM bandwood_log") != [(FORMAT,)]:
+            with self._transaction():
+                self._upgrade_tables()
+                self.execute("UPDATE bandwood_log SET format = ?", FORMAT)
+
+    def _upgrade_tables(self) -> None:  # noqa: B027
+        pass
+
+    def is_free(self) -> bool:
+        """Whether `exclusive` could be had just now."""
+        with self.exclusive() as is_ours:
+            return is_ours
+
     def create(self, *, identity: str, source: str, start: Snapshot, parts: Iterable[bytes]) -> None:
         """Start a log from a model, all at once, unless another replica just has."""
         with self._transaction():
             if self._has_tables():
                 return
             with self._creating():
-                self._execute("INSERT INTO bandwood_log VALUES (?, ?, ?)", FORMAT, identity, source)
-                body = encode(Started(start.time)).decode()
-                self._execute("INSERT INTO bandwood_events VALUES (0, ?, NULL, NULL, ?)", start.time, body)
+                self._insert("bandwood_log", [(FORMAT, identity, source)])
+                self._insert("bandwood_events", [(0, *as_row(Started(start.time)))])
                 self.add_snapshot(start, parts)
 
     def copy_to(self, target: "Store") -> int:
@@ -138,12 +170,11 @@ class Store(ABC):
     def _creating(self) -> Iterator[None]:
         """Make the tables, which the body fills."""
         for table in TABLES:
-            self._execute(table.format_map(self.types))
+            self.execute(table.format_map(self.types))
         yield
 
     def _insert(self, table: str, rows: Rows) -> None:
-        marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * len(rows))
-        self._execute(f"INSERT INTO {table} VALUES {marks}", *chain(*rows))
+        self.execute(f"INSERT INTO {table} VALUES {marks(rows)}", *chain(*rows))
 
     def identity(self) -> str:
         return str(self._query("SELECT identity FROM bandwood_log")[0][0])
@@ -153,57 +184,101 @@ class Store(ABC):
         return str(self._query("SELECT source FROM bandwood_log")[0][0])
 
     def set_source(self, source: str) -> None:
-        self._execute("UPDATE bandwood_log SET source = ?", source)
+        self.execute("UPDATE bandwood_log SET source = ?", source)
 
     def first(self) -> int:
         """The earliest position that has not been trimmed."""
         return int(self._query("SELECT min(position) FROM bandwood_events")[0][0])
 
-    def read(self, after: int, limit: int = PAGE) -> Page:
-        """A page ends at a record that is about no decision, since that one may hold a whole catalog."""
-        [(lines, anchor, head)] = self._query(
-            f"""SELECT (
-                SELECT {self.joined} FROM (
-                    SELECT position, body FROM bandwood_events WHERE position > ? AND position <= (
-                        SELECT min(CASE WHEN decision IS NULL THEN position ELSE ? END)
-                        FROM bandwood_events WHERE position > ? AND position <= ?)
-                    ORDER BY position) AS page),
-                (SELECT time FROM bandwood_events WHERE position = ?),
-                (SELECT max(position) FROM bandwood_events)""",
-            *(after, after + limit, after, after + limit, after),
-        )
-        return Page(decode_lines(lines), anchor, head)
+    def head(self) -> int:
+        return int(self._query("SELECT max(position) FROM bandwood_events")[0][0])
 
-    def about(self, decisions: Collection[str]) -> list[Record]:
+    def read(self, after: int, limit: int = PAGE) -> Page:
+        """A page ends at a record with neither a decision nor a step, since that one may be large."""
+        [(lines, count, anchor, head)] = self._query(
+            f"""SELECT {self.joined}, count(*),
+                (SELECT time FROM bandwood_events WHERE position = ?),
+                (SELECT max(position) FROM bandwood_events)
+            FROM (
+                SELECT position, body FROM bandwood_events WHERE position > ? AND position <= (
+                    SELECT min(CASE WHEN decision IS NULL AND step IS NULL THEN position ELSE ? END)
+                    FROM bandwood_events WHERE position > ? AND position <= ?)
+                ORDER BY position) AS page""",
+            *(after, after, after + limit, after, after + limit),
+        )
+        with suppress(*UNREADABLE):
+            if len(found := decoder.decode_lines(lines or "")) == count:
+                return Page(found, anchor, head)
+        # Some are of an earlier format, or damaged.
+        rows = self._select("position > ? AND position <= ?", after, after + count)
+        return Page([record for _, record in rows], anchor, head)
+
+    def records(self, after: int, until: int | None = None) -> Iterator[tuple[int, Record]]:
+        """The records after a position, with their own, up to `until` or to where the log now ends."""
+        until = self.head() if until is None else until
+        while after < until:
+            page = self.read(after, min(until - after, PAGE))
+            if not page.records or (page.anchor is None and self.first() > after + 1):
+                raise StoreUnavailable("The log was trimmed while it was being read. Try again.")
+            yield from enumerate(page.records, after + 1)
+            after += len(page.records)
+
+    def find(self, kind: type[Kind]) -> Iterator[tuple[int, Kind]]:
+        """The records of a kind that is about no decision, in order, with their positions."""
+        found = self._select("decision IS NULL AND step = ?", STEPS[kind])
+        return ((position, record) for position, record in found if isinstance(record, kind))
+
+    def has_any(self, kind: type) -> bool:
+        sql = "SELECT 1 FROM bandwood_events WHERE decision IS NULL AND step = ? LIMIT 1"
+        return bool(self._query(sql, STEPS[kind]))
+
+    def about(self, decisions: Collection[str], *, locked: bool = False) -> list[Record]:
         """The records of some decisions, in order."""
-        if not decisions:
+        # No id holds a NUL, and PostgreSQL cannot even look for one.
+        if not (ids := [decision for decision in decisions if "\0" not in decision]):
             return []
-        found = f"SELECT position, body FROM bandwood_events WHERE decision {self.listed} ORDER BY position"
-        [(lines,)] = self._execute(f"SELECT {self.joined} FROM ({found}) AS found", list(decisions))
-        return decode_lines(lines)
+        return [record for _, record in self._select(f"decision {self.listed}", ids, locked=locked)]
+
+    def _select(self, condition: str, *values: Any, locked: bool = False) -> list[tuple[int, Record]]:
+        sql = f"SELECT * FROM bandwood_events WHERE {condition} ORDER BY position"
+        rows = (self.execute if locked else self._query)(sql, *values)
+        return [(position, from_row(position, Row(*row))) for position, *row in rows]
 
     def ended(self, decisions: Collection[str]) -> set[str]:
         """Those of the decisions that have been finished or discarded."""
-        if not decisions:
-            return set()
-        sql = f"SELECT decision FROM bandwood_events WHERE decision {self.listed} AND step = 1"
-        return {decision for (decision,) in self._execute(sql, list(decisions))}
+        sql = f"SELECT decision FROM bandwood_events WHERE decision {self.listed} AND step = {ENDS}"
+        return {decision for (decision,) in self.execute(sql, list(decisions))}
 
     def first_decision_since(self, time: float) -> Decided | None:
-        sql = "SELECT body FROM bandwood_events WHERE time >= ? AND step = 0 ORDER BY position LIMIT 1"
-        rows = self._query(sql, time)
-        return cast(Decided, decode_lines(rows[0][0])[0]) if rows else None
+        first = "SELECT position FROM bandwood_events WHERE time >= ? AND step = ? ORDER BY position LIMIT 1"
+        found = self._select(f"position = ({first})", time, OPENS)
+        return next((record for _, record in found if isinstance(record, Decided)), None)
 
-    def trim(self, *, before: int, older_than: float) -> bool:
-        """Delete up to a page of old records from the start of the log. Returns whether there were any."""
-        first = self.first()
-        end = min(before, first + PAGE)
-        sql = "SELECT min(position) FROM bandwood_events WHERE position < ? AND time >= ?"
-        [(young,)] = self._query(sql, end, older_than)
-        end = end if young is None else young
-        if end > first:
-            self._execute_at_leisure("DELETE FROM bandwood_events WHERE position < ?", end)
-        return end > first
+    def last_before(self, time: float) -> int:
+        """The position up to which all records are older than a time."""
+        young = self._query(
+            "SELECT position FROM bandwood_events WHERE time >= ? ORDER BY position LIMIT 1", time
+        )
+        return young[0][0] - 1 if young else self.head()
+
+    def rewrite(self, changes: Sequence[tuple[int, Record]]) -> None:
+        """Put records that are about no decision in the places of others, in the order given."""
+        for start in range(0, len(changes), PAGE // 4):
+            rows = [
+                (position, *as_row(record)[2:]) for position, record in changes[start : start + PAGE // 4]
+            ]
+            self._at_leisure(
+                f"""WITH given (position, step, body) AS (VALUES {marks(rows)})
+                UPDATE bandwood_events SET decision = NULL, step = given.step, body = given.body
+                FROM given WHERE bandwood_events.position = given.position""",
+                *chain(*rows),
+            )
+
+    def trim(self, position: int) -> None:
+        """Delete the records up to a position. The last leaves its time, which a snapshot there refers to."""
+        for end in range(self.first() + PAGE, position + PAGE, PAGE):
+            self._at_leisure("DELETE FROM bandwood_events WHERE position < ?", min(end, position))
+        self.rewrite([(position, Blank(self.read(position, limit=0).anchor or 0.0))])
 
     def snapshots(self) -> list[Snapshot]:
         """Newest first."""
@@ -214,14 +289,14 @@ class Store(ABC):
 
     def add_snapshot(self, snapshot: Snapshot, parts: Iterable[bytes]) -> None:
         """Each part is a commit of its own, so that requests are committed in between."""
-        self._execute("INSERT INTO bandwood_snapshots VALUES (?, ?, ?, ?)", *snapshot)
+        self.execute("INSERT INTO bandwood_snapshots VALUES (?, ?, ?, ?)", *snapshot)
         for number, data in enumerate(parts):
             # Another replica may have dropped the snapshot as outdated meanwhile.
             sql = "INSERT INTO bandwood_parts SELECT name, ?, ? FROM bandwood_snapshots WHERE name = ?"
-            self._execute_at_leisure(sql, number, data, snapshot.name)
+            self._at_leisure(sql, number, data, snapshot.name)
 
     def set_checksum(self, name: str, checksum: str | None) -> None:
-        self._execute("UPDATE bandwood_snapshots SET checksum = ? WHERE name = ?", checksum, name)
+        self.execute("UPDATE bandwood_snapshots SET checksum = ? WHERE name = ?", checksum, name)
 
     def snapshot_parts(self, name: str) -> Iterable[bytes]:
         for number in self._part_numbers(name):
@@ -231,14 +306,12 @@ class Store(ABC):
     def drop_snapshot(self, name: str) -> None:
         self.set_checksum(name, None)
         for number in self._part_numbers(name):
-            self._execute_at_leisure(
-                "DELETE FROM bandwood_parts WHERE snapshot = ? AND part = ?", name, number
-            )
-        self._execute("DELETE FROM bandwood_snapshots WHERE name = ?", name)
+            self._at_leisure("DELETE FROM bandwood_parts WHERE snapshot = ? AND part = ?", name, number)
+        self.execute("DELETE FROM bandwood_snapshots WHERE name = ?", name)
 
-    def _execute_at_leisure(self, sql: str, *values: Any) -> None:
+    def _at_leisure(self, sql: str, *values: Any) -> None:
         """Leave the connection to requests for a moment afterwards: its lock has no queue."""
-        self._execute(sql, *values)
+        self.execute(sql, *values)
         sleep(PAUSE)
 
     def _part_numbers(self, name: str) -> list[int]:
@@ -246,13 +319,6 @@ class Store(ABC):
         return [number for (number,) in self._query(sql, name)]
 
 
-def as_rows(records: Sequence[Record]) -> list[tuple[float, str | None, int | None, str]]:
-    """Time, decision, step and body."""
-    return [
-        (record.time, _decision(record), STEPS.get(type(record)), encode(record).decode())
-        for record in records
-    ]
-
-
-def _decision(record: Record) -> str | None:
-    return record.id if isinstance(record, Decided) else getattr(record, "decision", None)
+def marks(rows: Sequence[Sequence[Any]]) -> str:
+    """The placeholders that follow VALUES."""
+    return ",".join([f"({','.join('?' * len(rows[0]))})"] * len(rows))

@@ -9,8 +9,9 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from bandwood.errors import BandwoodError
-from bandwood.service.records import Record
-from bandwood.service.stores.base import Rows, Store, StoreUnavailable, as_rows
+from bandwood.service.records import Row
+from bandwood.service.stores.base import Rows, Store, StoreUnavailable
+from bandwood.storage.migrations import log_1
 
 # A replica that freezes while it holds the log is cut off, before those that wait for it give up.
 SESSION = """
@@ -23,6 +24,7 @@ SESSION = """
 """
 CONNECTION = {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10}
 CREATION_LOCK = int.from_bytes(b"bandwood")
+UPKEEP_LOCK = CREATION_LOCK + 1
 
 
 class Link:
@@ -66,6 +68,7 @@ class PostgresStore(Store):
     still to appear. The counter stays locked until the commit, and so positions appear in order.
     """
 
+    has_one_writer = False
     types: ClassVar = {"integer": "BIGINT", "key": 'TEXT COLLATE "C"', "bytes": "BYTEA"}
     joined = "string_agg(body, chr(10) ORDER BY position)"
     listed = "= ANY(?::text[])"
@@ -81,6 +84,7 @@ class PostgresStore(Store):
         if not read_only:
             options["target_session_attrs"] = "read-write"  # of several hosts, never a standby
         self.name = f"postgresql://{options.get('host', '')}/{options.get('dbname', '')}"
+        self.address = address
         self._reader, self._writer = Link(options, self.name), Link(options, self.name)
         if not read_only:
             self._refuse_narrow_encoding()
@@ -94,6 +98,19 @@ class PostgresStore(Store):
                 "Create one with ENCODING 'UTF8'; `bandwood backup` copies a log into it."
             )
 
+    @contextmanager
+    def exclusive(self) -> Iterator[bool]:
+        """The lock goes with the connection, and so with a process that dies."""
+        [(is_ours,)] = self._query("SELECT pg_try_advisory_lock(?::bigint)", UPKEEP_LOCK)
+        try:
+            yield is_ours
+        finally:
+            if is_ours:
+                self._query("SELECT pg_advisory_unlock(?::bigint)", UPKEEP_LOCK)
+
+    def _upgrade_tables(self) -> None:
+        self.execute(log_1.POSTGRES_UPGRADE)
+
     def scrub(self) -> bool:
         return True  # that is autovacuum's work
 
@@ -104,25 +121,25 @@ class PostgresStore(Store):
     @contextmanager
     def locked(self) -> Iterator[None]:
         with self._writer.use() as connection, connection.transaction():
-            connection.execute("SELECT FROM bandwood_counter FOR UPDATE")
+            connection.execute("SELECT FROM bandwood_head FOR UPDATE")
             yield
 
-    def append(self, records: Sequence[Record]) -> int:
-        [(head,)] = self._execute(
-            """WITH counted AS (UPDATE bandwood_counter SET head = head + ? RETURNING head),
+    def append(self, rows: Sequence[Row]) -> int:
+        [(head,)] = self.execute(
+            """WITH counted AS (UPDATE bandwood_head SET head = head + ? RETURNING head),
             added AS (
                 INSERT INTO bandwood_events SELECT head - ? + place, time, decision, step, body
                 FROM counted, unnest(?::float8[], ?::text[], ?::smallint[], ?::text[])
                 WITH ORDINALITY AS batch (time, decision, step, body, place))
             SELECT head FROM counted""",
-            *(len(records), len(records), *map(list, zip(*as_rows(records), strict=True))),
+            *(len(rows), len(rows), *map(list, zip(*rows, strict=True))),
         )
         return int(head)
 
     def _query(self, sql: str, *values: Any) -> Rows:
         return self._reader.run(sql, values)
 
-    def _execute(self, sql: str, *values: Any) -> Rows:
+    def execute(self, sql: str, *values: Any) -> Rows:
         return self._writer.run(sql, values)
 
     @contextmanager
@@ -130,7 +147,7 @@ class PostgresStore(Store):
         with self._writer.use() as connection, connection.transaction():
             connection.execute("SET LOCAL lock_timeout = 0")
             connection.execute("SET LOCAL idle_in_transaction_session_timeout = '1min'")
-            self._execute("SELECT pg_advisory_xact_lock(?::bigint)", CREATION_LOCK)
+            self.execute("SELECT pg_advisory_xact_lock(?::bigint)", CREATION_LOCK)
             yield
 
     @contextmanager
@@ -143,9 +160,9 @@ class PostgresStore(Store):
     @contextmanager
     def _creating(self) -> Iterator[None]:
         with super()._creating():
-            self._execute("ALTER TABLE bandwood_parts ALTER data SET STORAGE EXTERNAL")
+            self.execute("ALTER TABLE bandwood_parts ALTER data SET STORAGE EXTERNAL")
             yield
-        self._execute("CREATE TABLE bandwood_counter AS SELECT max(position) AS head FROM bandwood_events")
+        self.execute("CREATE TABLE bandwood_head AS SELECT max(position) AS head FROM bandwood_events")
 
     def _has_tables(self) -> bool:
         return bool(self._query("SELECT to_regclass('bandwood_log') IS NOT NULL")[0][0])

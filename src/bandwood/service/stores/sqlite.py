@@ -3,26 +3,28 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
 from bandwood.errors import BandwoodError
-from bandwood.service.records import Record, encode
-from bandwood.service.stores.base import Rows, Store, StoreUnavailable, as_rows
+from bandwood.service.records import Row, encode
+from bandwood.service.stores.base import Rows, Store, StoreUnavailable
 
 ROWS_PER_STATEMENT = 256
 BUSY_SECONDS = 5
 
 
 class SqliteStore(Store):
+    has_one_writer = True
     types: ClassVar = {"integer": "INTEGER", "key": "TEXT", "bytes": "BLOB"}
     joined = "group_concat(body, char(10))"
     listed = "IN (SELECT value FROM json_each(?))"
 
     def __init__(self, path: str, *, read_only: bool = False) -> None:
-        self.name = path
+        self.name = self.address = path
         self._reading, self._writing = threading.Lock(), threading.RLock()
         try:
             with ExitStack() as self._opened:
@@ -55,6 +57,7 @@ class SqliteStore(Store):
         connection = sqlite3.connect(
             path, timeout, isolation_level=None, check_same_thread=False, cached_statements=512
         )
+        connection.text_factory = partial(str, errors="replace")  # a damaged row must not stop a read
         return self._opened.enter_context(closing(connection))
 
     def _refuse_foreign_file(self) -> None:
@@ -72,14 +75,17 @@ class SqliteStore(Store):
                 f"Another server is using {self.name}. Stop it, or share a log through --store postgresql://..."
             ) from error
 
+    def exclusive(self) -> AbstractContextManager[bool]:
+        return nullcontext(True)  # the one server does one job at a time
+
     def scrub(self) -> bool:
         with self._writing:
             # To wait for another program's long read would hold up every commit.
-            self._execute("PRAGMA busy_timeout = 0")
+            self.execute("PRAGMA busy_timeout = 0")
             try:
-                [(is_blocked, _, _)] = self._execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                [(is_blocked, _, _)] = self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             finally:
-                self._execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+                self.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
         return not is_blocked
 
     def close(self) -> None:
@@ -91,8 +97,7 @@ class SqliteStore(Store):
         with self._writing:
             yield
 
-    def append(self, records: Sequence[Record]) -> int:
-        rows = as_rows(records)
+    def append(self, rows: Sequence[Row]) -> int:
         with ExitStack() as stack:
             # A lone statement is its own transaction, and runs to the end of the sync without the GIL.
             if len(rows) > ROWS_PER_STATEMENT:
@@ -108,12 +113,11 @@ class SqliteStore(Store):
 
     def _query(self, sql: str, *values: Any) -> Rows:
         with self._reading, self._reporting():
-            return self._reader.execute(sql, values).fetchall()
+            return self._reader.execute(sql, _bound(values)).fetchall()
 
-    def _execute(self, sql: str, *values: Any) -> Rows:
-        bound = [encode(value).decode() if isinstance(value, list) else value for value in values]
+    def execute(self, sql: str, *values: Any) -> Rows:
         with self._writing, self._reporting():
-            return self._writer.execute(sql, bound).fetchall()
+            return self._writer.execute(sql, _bound(values)).fetchall()
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -136,3 +140,7 @@ class SqliteStore(Store):
             yield
         except sqlite3.Error as error:
             raise StoreUnavailable(f"The store {self.name} failed: {error}. Check its disk.") from error
+
+
+def _bound(values: Sequence[Any]) -> list[Any]:
+    return [encode(value).decode() if isinstance(value, list) else value for value in values]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bandwood.arrays import State
-from bandwood.storage.migrations import catalog_1, context_1, model_1, tally_1
+from bandwood.storage.migrations import catalog_1, context_1, log_1, model_1, tally_1
 from bandwood.storage.schema import FORMAT
 
 # For each format, the steps that take a whole model's state to the next, in order.
@@ -13,6 +13,7 @@ _STEPS: dict[int, list[Callable[[State], State]]] = {
         catalog_1.upgrade,
         context_1.upgrade,
         tally_1.upgrade,
+        log_1.upgrade_snapshot,
     ],
 }
 

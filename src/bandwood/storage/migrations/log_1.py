@@ -4,6 +4,10 @@ from typing import Any
 
 import msgspec
 
+from bandwood.arrays import State
+
+# Only PostgreSQL has the counter. Under its new name, replicas of the old release can no longer append.
+POSTGRES_UPGRADE = "ALTER TABLE IF EXISTS bandwood_counter RENAME TO bandwood_head"
 START = '{"event":'  # of every line in format 1, and of none later
 
 
@@ -21,6 +25,14 @@ def upgrade(line: str) -> str:
         case _:
             record["type"] = event.title()
     return msgspec.json.encode(record).decode()
+
+
+def upgrade_snapshot(state: State) -> State:
+    """A service's snapshot is a model with more among its notes."""
+    if replica := state["notes"].get("replica"):
+        del replica["forgotten"]
+        replica |= {"expired_at": 0.0, "set_aside": 0, "uploads": {}}
+    return state
 
 
 def _decided(served: dict[str, Any]) -> dict[str, Any]:

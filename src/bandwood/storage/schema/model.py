@@ -65,3 +65,4 @@ class StoredModel(TypedDict):
     finished_early: int
     notes: dict[str, Any]
     stopped: NotRequired[float]  # when it was saved
+    exported_from: NotRequired[str]  # the identity of a service's log; loading and saving drops it

@@ -1,0 +1,28 @@
+"""Apply the log in one go, where no request is waiting."""
+
+from bandwood.service.omissions import Omissions
+from bandwood.service.replica import Replica
+from bandwood.service.stores import Store
+
+LONGEST_BACKLOG = 1024
+
+
+def replay(
+    store: Store, replica: Replica, until: int | None = None, omissions: Omissions | None = None
+) -> None:
+    """Bring a replica to a position, or to the end of the log, with all that has finished learned."""
+    trainer = replica.recommender.engine.trainer
+    _learn(replica)
+    for position, record in store.records(replica.position, until):
+        replica.apply(omissions.without(position, record) if omissions else record)
+        if len(trainer.backlog) >= LONGEST_BACKLOG or replica.recommender.catalog.stale:
+            _learn(replica)
+    _learn(replica)
+
+
+def _learn(replica: Replica) -> None:
+    engine = replica.recommender.engine
+    while engine.trainer.backlog or engine.trainer.refit_due:
+        if engine.trainer.refit_due:
+            engine.install(engine.trainer.plan_refit())
+        replica.learn()
