@@ -1,7 +1,9 @@
+import doctest
 import json
 import math
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -423,3 +425,9 @@ def test_the_learner_hears_of_a_reused_column(little_room, live, monkeypatch):
     else:
         shop.learn(contexts, ["a"] * 301, [0] * 301)
     assert cleared == [shop.encoder.names.index("basket")]
+
+
+def test_the_manuals_examples_run_as_shown():
+    page = Path(__file__).parents[2] / "docs" / "contexts.md"
+    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert not failed and attempted

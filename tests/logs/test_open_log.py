@@ -3,6 +3,8 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from bandwood import BandwoodError, Recommender
 from bandwood.context.encoder import Encoder
@@ -224,7 +226,7 @@ def test_an_exported_log_needs_no_options(as_csv):
         "placement": ["home", "home", "default"],
         "revenue": [9.5, 0, 0],
         "exclude": [None, None, '["a"]'],
-        "context": ['{"price": 2, "region": "NA"}'] * 2 + ["{}"],
+        "context": ['{"price": 2, "region": "NA", "ignored": [{}]}'] * 2 + ["{}"],
     }
     log = open_log(as_csv(pl.DataFrame(exported)))
     batch = next(log.batches())
@@ -307,3 +309,19 @@ def test_a_cost_is_no_reward(column, given):
     with pytest.raises(BandwoodError, match=f"Less of '{column}' is better") as refusal:
         open_log(clicks().rename({"item_id": "action", "click": column}), columns=LogColumns(reward=given))
     assert not isinstance(refusal.value, NoRewards)
+
+
+VALUES = (
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
+)
+OBJECTS = st.recursive(
+    VALUES | st.lists(VALUES, max_size=3), lambda inner: st.dictionaries(st.text(), inner), max_leaves=5
+)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.lists(st.dictionaries(st.text(), OBJECTS, max_size=3), min_size=1, max_size=5))
+def test_any_logged_context_is_the_one_that_was_sent(tmp_path_factory, sent):
+    path = tmp_path_factory.getbasetemp() / "contexts.csv"
+    clicks(len(sent)).drop("device").with_columns(context=pl.Series(map(json.dumps, sent))).write_csv(path)
+    assert contexts(open_log(path)) == Encoder().check(sent)

@@ -88,3 +88,9 @@ def test_a_row_is_learned_once(earlier, log, new_rows):
 def test_learned_rows_that_cannot_be_told_apart_are_remarked_on():
     log = open_log(pl.concat([clicks(1000, seed=1), UNTIMED[500:2500], clicks(1000, seed=2)]))
     assert warm_start(fitted(UNTIMED), log) == 4000 and "count twice" in log.remarks[0]
+
+
+def test_one_match_is_too_few_to_leave_a_log_out():
+    shop, log = Recommender(ITEMS, policy="uniform"), clicks(50_000)
+    shop.learn(None, log["item_id"], log["click"])
+    assert warm_start(shop, open_log(pl.concat([log[:50], clicks(400, seed=1)]))) == 450

@@ -41,6 +41,7 @@ def workbook(**sheets):
         sheet.sheet_state = "hidden" if name == "hidden" else "visible"
         for row in rows:
             sheet.append(row)
+        sheet["A5"].number_format = "000"
     book.save(file)
     return file.getvalue()
 
@@ -74,7 +75,7 @@ def test_a_workbook_reads_as_its_first_table_would_in_csv(read):
         [],
         ["id", "title", "price", "added"],
         [4006381333931, '"Big"\tpan\n14"', 0.1 + 0.2, datetime(2024, 1, 31, 18, 30)],
-        ["007", "Mug", 7.0, datetime(2024, 2, 1)],
+        [7, "Mug", 7.0, datetime(2024, 2, 1)],
         ["Total", None, 7.3],
     ]
     table = read(workbook(notes=[["Fill in"], ["every row"]], hidden=[["a", "b"]] * 2, products=products))

@@ -101,10 +101,8 @@ class Log:
         unknown = self.unknown_items(catalog)
         if unknown.is_empty():
             return
-        known, examples = (
-            pl.Series(list(catalog.leaf), dtype=pl.String),
-            listed(unknown["item"].head(3).to_list()),
-        )
+        known = pl.Series(list(catalog.leaf), dtype=pl.String)
+        examples = listed(unknown["item"].head(3).to_list())
         refuse_float_ids(unknown["item"], known, "the catalog")
         hint = other_spelling(unknown["item"], known)
         if unknown.height == self._items.height:

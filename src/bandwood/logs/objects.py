@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -23,7 +24,8 @@ class Objects:
     """`names` gathers the fields' names. The user may choose or ignore them as if they were columns."""
 
     def __init__(self, sample: pl.DataFrame, given: LogColumns) -> None:
-        self.column = _column_of_objects(sample)
+        self._is_export = {"decision_id", "slot_probability"} <= set(sample.columns)
+        self.column = _column_of_objects(sample, self._is_export)
         self.names: dict[str, None] = {}
         self._ignored: set[str] = set()
         self._chosen: set[str] | None = None
@@ -45,24 +47,35 @@ class Objects:
         return texts.replace_strict(distinct, checked, return_dtype=pl.String)
 
     def _flat(self, text: str) -> Flat | None:
-        with suppress(BandwoodError):
-            flat = flatten(decode_json(text))
-            if self._ignored or self._chosen is not None:
-                flat = {name: value for name, value in flat.items() if self._is_wanted(folded(name))}
-            if len(self.names) < _MOST_NAMES:
-                self.names |= dict.fromkeys(flat)
-            return flat
-        return None
+        try:
+            flat = self._flatten(decode_json(text))
+        except BandwoodError:
+            return None
+        if self._chosen is not None:
+            flat = {name: value for name, value in flat.items() if folded(name) in self._chosen}
+        if len(self.names) < _MOST_NAMES:
+            self.names |= dict.fromkeys(flat)
+        return flat
 
-    def _is_wanted(self, name: str) -> bool:
-        return name not in self._ignored and (self._chosen is None or name in self._chosen)
+    def _flatten(self, context: Any) -> Flat:
+        try:
+            return flatten(context, self._ignored)
+        except BandwoodError:
+            if not self._is_export or not isinstance(context, dict):
+                raise
+        # The service took this context, so its `kinds` ignored the fields that cannot be read.
+        flat: Flat = {}
+        for name, value in context.items():
+            with suppress(BandwoodError):
+                flat |= flatten({name: value}, self._ignored)
+        return flat
 
 
-def _column_of_objects(sample: pl.DataFrame) -> str | None:
+def _column_of_objects(sample: pl.DataFrame, is_export: bool) -> str | None:
     """In any log but an export, a column `context` may instead hold labels or vectors."""
     for cells in (column for column in sample if name_key(column.name) == "context"):
         has_objects = cells.dtype == pl.String and cells.str.contains(r'^\{\s*["}]').any()
-        if has_objects or not cells.count() or "slot_probability" in sample.columns:
+        if has_objects or not cells.count() or is_export:
             return cells.name
     return None
 

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 _MOST_LOGS = 1000
 _MODULUS = 2**52  # exact in any reader of JSON
 _SURE = 0.98
-_FEWEST_ROWS = 32  # in which a likeness to learned rows is no chance
 
 
 class Overlap:
@@ -41,12 +40,12 @@ class Overlap:
             self._times[batch.rows] = 0 if batch.times is None else batch.times
         self._order = np.argsort(self._times, kind="stable")
 
-    def share(self, rows: Flags | None = None) -> float:
+    def share(self, rows: Flags | None = None, *, cautious: bool = False) -> float:
         """An estimate of the share of these rows, or of all, that the model has learned."""
         order = self._order if rows is None else self._order[rows[self._order]]
         # A log that was given to `learn` was learned as it stood, and not in time order.
         orders = [order] if (np.diff(order) > 0).all() else [order, np.sort(order)]
-        return max(learned_share(self._notes, self._in_order(each)) for each in orders)
+        return max(learned_share(self._notes, self._in_order(each), cautious=cautious) for each in orders)
 
     def learned_rows(self) -> Flags:
         """The rows that were surely learned: an earlier log that this one extends, or a period they share."""
@@ -62,7 +61,8 @@ class Overlap:
         for log, span in periods:
             (learned if _digest(in_time, span) == log["digest"] else doubtful)[self._order[span]] = True
         doubtful &= ~learned
-        if doubtful.sum() >= _FEWEST_ROWS and self.share(doubtful) >= _SURE:
+        # Within a learned period, a few matches are enough.
+        if doubtful.any() and self.share(doubtful, cautious=not periods) >= _SURE:
             learned |= doubtful
         return learned
 

@@ -64,13 +64,16 @@ def sample_hashes(notes: dict[str, Any], log: HashedRows) -> dict[str, list[int]
     return kept
 
 
-def learned_share(notes: dict[str, Any], log: HashedRows) -> float:
-    """An estimate of the share of these rows that the model has learned."""
-    shares = [min(_events_recognised(notes, log.events[log.events > 0]) / max(len(log.events), 1), 1.0)]
+def learned_share(notes: dict[str, Any], log: HashedRows, *, cautious: bool = False) -> float:
+    """About what share of these rows the model has learned. With `cautious`, that takes many matches."""
+    shares = [0.0]
+    if note := notes.get("milestones"):
+        found = _milestones_found(np.array(note["runs"], np.uint64), log.events[log.events > 0])
+        shares.append(min((found - cautious) * note["step"] / len(log.events), 1))
     for kind, hashes in _by_kind(log) if "fitted_rows" in notes else ():
         known = np.array(notes["fitted_rows"].get(kind, []), np.uint64)
         comparable = hashes if len(known) < _KEPT else hashes[hashes <= known[-1]]
-        shares.append(int(np.isin(comparable, known).sum()) / max(len(comparable), 1))
+        shares.append(int(np.isin(comparable, known).sum()) / max(len(comparable) + cautious, 1))
     return max(shares)
 
 
@@ -92,17 +95,17 @@ def _by_kind(log: HashedRows) -> Iterable[tuple[str, Hashes]]:
     yield "runs", runs >> np.uint64(11)
 
 
-def _events_recognised(notes: dict[str, Any], codes: Hashes) -> int:
-    if "milestones" not in notes or len(codes) < _RUN:
+def _milestones_found(milestones: Hashes, codes: Hashes) -> int:
+    if len(codes) < _RUN:
         return 0
-    note, half = notes["milestones"], _RUN // 2
-    milestones, halves = np.array(note["runs"], np.uint64), _windows(codes, half)
+    half = _RUN // 2
+    halves = _windows(codes, half)
     runs = (halves[:-half] * np.uint64(pow(_BASE, half, _MODULUS)) + halves[half:]) % np.uint64(_MODULUS)
     found = np.flatnonzero(np.isin(runs, milestones))
     # A common stretch, such as the favourite item shown again and again, could come from any log.
     seen, counts = np.unique(halves[np.isin(halves, halves[np.r_[found, found + half]])], return_counts=True)
     is_rare = np.isin(halves[found], seen[counts == 1]) & np.isin(halves[found + half], seen[counts == 1])
-    return int(is_rare.sum() * note["step"])
+    return int(is_rare.sum())
 
 
 def _windows(codes: Hashes, length: int) -> Hashes:

@@ -1,5 +1,6 @@
 """XML feeds: Google Merchant, RSS and Atom. Each item is a row, and each of its elements a column."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -21,7 +22,7 @@ _BATCH_ROWS = 20_000
 
 
 def is_feed(head: str) -> bool:
-    return head.lstrip().startswith(("<?xml", "<!", "<rss", "<feed", "<rdf", "<products", "<items"))
+    return re.match(r"\s*<([?!]|[^<>]+>\s*<)", head) is not None
 
 
 def feed_frame(text: Text) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -68,7 +68,9 @@ def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
             if column.null_count() < len(column):
                 dtypes.setdefault(column.name, set()).add(column.dtype)
     check_width(len(dtypes))
-    mixed = {name for name, kinds in dtypes.items() if len(kinds) > 1 and not _all_numeric(kinds)}
+    mixed = {
+        name for name, kinds in dtypes.items() if len(kinds) > 1 and not all(k.is_numeric() for k in kinds)
+    }
     alike = [
         frame.with_columns(as_text(frame[name]) for name in mixed & set(frame.columns)) for frame in frames
     ]
@@ -79,10 +81,6 @@ def as_text(series: pl.Series) -> pl.Series:
     if series.dtype.is_nested():
         return pl.Series(series.name, [_text(value) for value in series.to_list()], pl.String)
     return series.cast(pl.String)
-
-
-def _all_numeric(dtypes: Iterable[pl.DataType]) -> bool:
-    return all(dtype.is_numeric() for dtype in dtypes)
 
 
 def _frame(series: Iterable[pl.Series]) -> pl.DataFrame:
@@ -163,15 +161,9 @@ def _lists(name: str, values: list[Any]) -> pl.Series:
     elements = list(chain.from_iterable(filter(None, rows)))
     if any(issubclass(kind, Mapping | list | tuple) for kind in set(map(type, elements))):
         return pl.Series(name, [_text(row) for row in rows], pl.String)
-    lengths = pl.Series([None if row is None else len(row) for row in rows], dtype=pl.Int64)
-    owners = np.repeat(np.arange(len(rows)), lengths.fill_null(0).to_numpy())
-    lists = pl.DataFrame({"row": owners, "list": _scalars("", elements)}).group_by("row").agg("list")
-    spread = pl.DataFrame({"row": np.arange(len(rows))}).join(
-        lists, on="row", how="left", maintain_order="left"
-    )
-    return spread.select(
-        pl.when(lengths.is_not_null()).then(pl.col("list").fill_null([])).alias(name)
-    ).to_series()
+    members = _scalars("", elements)
+    alike = iter(members.to_list())
+    return pl.Series(name, [row and list(islice(alike, len(row))) for row in rows], pl.List(members.dtype))
 
 
 def _as_list(values: Any) -> list[Any]:

@@ -9,9 +9,6 @@ from bandwood.errors import BandwoodError
 Parser = Callable[[pl.Series], pl.Series]
 
 _UNIT = r"^\p{Sc}\s?|\s?[\p{Sc}%]$|\s\p{L}{1,5}$"
-_GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+({point}\d*)?$"
-_POINT_GROUPED = _GROUPED.format(marks=", '’", point=r"\.")
-_COMMA_GROUPED = _GROUPED.format(marks=". '’", point=",")
 
 
 def number_parser(sample: pl.Series) -> Parser:
@@ -22,11 +19,11 @@ def number_parser(sample: pl.Series) -> Parser:
     units = text.str.extract(f"({_UNIT})").str.strip_chars().drop_nulls().unique()
     # Sizes in both kg and lb are not one quantity.
     unit = units[0] if len(units) == 1 else ""
-    read = _choose_decimal_mark(_without(text, unit))
+    point = _decimal_mark(_without(text, unit))
 
     def parse(cells: pl.Series) -> pl.Series:
         cells = _ordinary(cells)
-        numbers = read(_without(cells, unit))
+        numbers = _read(_without(cells, unit), point)
         return numbers / (1 + 99 * cells.str.ends_with("%").cast(pl.Int32)) if unit == "%" else numbers
 
     return parse
@@ -45,25 +42,22 @@ def _without(text: pl.Series, unit: str) -> pl.Series:
     return text.str.replace(unit, "", literal=True).str.strip_chars() if unit else text
 
 
-def _ungrouped(text: pl.Series, pattern: str, marks: str) -> pl.Series:
-    return text.str.replace_all(marks, "").zip_with(text.str.contains(pattern).fill_null(False), text)
+def _read(text: pl.Series, point: str) -> pl.Series:
+    """With this decimal mark. The other one, a space or an apostrophe may group thousands."""
+    mark = "[, '’]" if point == "." else "[. '’]"
+    is_grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{point}]\d*)?$").fill_null(False)
+    return _floats(
+        text.str.replace_all(mark, "").zip_with(is_grouped, text).str.replace(point, ".", literal=True)
+    )
 
 
-def _with_point(text: pl.Series) -> pl.Series:
-    return _floats(_ungrouped(text, _POINT_GROUPED, "[, '’]"))
-
-
-def _with_comma(text: pl.Series) -> pl.Series:
-    return _floats(_ungrouped(text, _COMMA_GROUPED, "[. '’]").str.replace(",", ".", literal=True))
-
-
-def _choose_decimal_mark(text: pl.Series) -> Parser:
-    point, comma = _with_point(text), _with_comma(text)
+def _decimal_mark(text: pl.Series) -> str:
+    point, comma = _read(text, "."), _read(text, ",")
     if point.null_count() != comma.null_count():
-        return _with_point if point.null_count() < comma.null_count() else _with_comma
+        return "." if point.null_count() < comma.null_count() else ","
     unclear = text.filter((point != comma) & text.str.contains(",", literal=True))
     if unclear.is_empty() or _commas_group_thousands(text, unclear):
-        return _with_point
+        return "."
     raise BandwoodError(
         f"In column {text.name!r}, the comma in {unclear[0]!r} could mark thousands or decimals. "
         "Write the numbers with a decimal point and no other marks."

@@ -37,10 +37,13 @@ def _is_table(sheet: Any) -> bool:
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # some programs state them wrongly
-    return filter(any, (list(map(_text, row)) for row in sheet.iter_rows(values_only=True)))
+    return filter(any, (list(map(_text, row)) for row in sheet.iter_rows()))
 
 
-def _text(value: object) -> str:
+def _text(cell: Any) -> str:
+    value = cell.value
+    if type(value) is int and not cell.number_format.strip("0"):
+        return str(value).zfill(len(cell.number_format))  # a code that the sheet shows as 00042
     if isinstance(value, float):
         # A spreadsheet has 15 digits, and no difference between 7 and 7.0.
         return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.15G}"
