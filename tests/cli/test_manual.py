@@ -4,14 +4,12 @@ import json
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import polars as pl
 import pytest
 
-from tests.cli.running import bandwood
+from tests.cli.running import bandwood, succeeding
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "data"
@@ -35,20 +33,31 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_the_how_to():
-    fit, trails, recipes, update = (
-        subprocess.run(
-            [sys.executable, "-m", "bandwood", *command], capture_output=True, text=True, check=True
-        )
-        for command in commands(HOW_TO)
+    results = [succeeding(*command) for command in commands(HOW_TO)]
+    fit, stove, home, backtest, _, trails, update, erasure = results
+    catalog_lines, order_lines, summary, log_lines = blocks(HOW_TO, "text")
+    for name, lines in {"products": catalog_lines, "orders": order_lines, "clicks": log_lines}.items():
+        assert Path(f"examples/{name}.csv").read_text().startswith(lines)
+    assert " ".join(summary.split()) in " ".join(fit.messages.split())
+    assert re.findall(r"^(K06|O08).*often bought with Gas", stove.output, re.MULTILINE) in (
+        ["K06", "O08"],
+        ["O08", "K06"],
     )
-    catalog_lines, log_lines, summary = blocks(HOW_TO, "text")
-    assert Path("examples/products.csv").read_text().startswith(catalog_lines)
-    assert Path("examples/clicks.csv").read_text().startswith(log_lines)
-    assert " ".join(summary.split()) in " ".join(fit.stderr.split())
-    assert len(re.findall(r"^O0\d", trails.stdout, re.MULTILINE)) >= 4
-    for_cooks = json.loads(recipes.stdout)["items"]
-    assert sum(item.startswith("K") for item in for_cooks) >= 2 and not {"K01", "K02"} & set(for_cooks)
-    assert "added: 1. Items removed: 1." in update.stderr and "3,300 events" in update.stdout
+    for_camper = json.loads(home.output)
+    assert "O03" in for_camper["items"] and "O07" not in for_camper["items"]
+    assert all(row["price"] < 50 for row in for_camper["fields"])
+    assert backtest.output.startswith("Next order: bandwood beats")
+    assert len(re.findall(r"^O0\d", trails.output, re.MULTILINE)) >= 4
+    assert "added: 1. Items removed: 1." in update.messages and "3,300 events" in update.output
+    assert "Repeated events" in update.messages and not erasure.messages
+
+
+def test_the_events_page():
+    names = {}
+    exec("".join(blocks((ROOT / "docs/events.md").read_text(), "python")), names)
+    assert (names["receipt"].events, names["receipt"].duplicates, names["receipt"].unknown) == (2, 0, 1)
+    exec(blocks((ROOT / "docs/backtest.md").read_text(), "python")[0], names)
+    assert names["result"].tasks[0].verdict == "better"
 
 
 def test_the_python_example():
@@ -89,11 +98,19 @@ def test_grocery():
     assert "92,331 items" in fitted and "GROCERY" in tree
 
 
+def test_online_retail():
+    assert set(json.loads(outputs("online-retail")[1])["items"][:3]) >= {"22698", "22699"}
+
+
 def test_movielens():
     fitted, choice = outputs("movielens")
-    ratings = pl.read_csv(DATA / "movielens/ratings.csv")
+    rated = pl.read_csv(DATA / "movielens/ratings.csv").filter(userId=414).sort("timestamp")
+    newcomer = json.loads(succeeding("recommend", "films.bandwood", "--json").output)
     assert "9,742 items, 100,836 events" in fitted
-    assert mean_rating(ratings, "movieId", json.loads(choice)["items"]) > ratings["rating"].mean() + 0.2
+    assert len(set(json.loads(choice)["items"]) - set(newcomer["items"])) >= 3
+    assert not set(json.loads(choice)["items"]) & set(
+        rated.filter(pl.col("rating") >= 4)["movieId"].tail(50).cast(str)
+    )
 
 
 def test_depaulmovie():

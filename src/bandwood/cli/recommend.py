@@ -78,7 +78,7 @@ def command(
         "exclude": _ids(exclude, recommender),
         "among": _ids(among, recommender),
         "category": category,
-        "where": where and _json(where, "--where"),
+        "where": None if where is None else _json(where, "--where"),
         "exclude_seen": True if kinds and {"all", "any", "true"} & {*map(str.lower, kinds)} else kinds,
         "pin": _pins(pin or []),
         "boost": [rule for text in boost or [] for rule in _listed(_json(text, "--boost"))],
@@ -132,7 +132,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _pins(given: list[str]) -> dict[str, Any]:
-    pins = {}
+    pins: dict[str, Any] = {}
     for text in given:
         item, _, slot = text.rpartition("=")
         if not item and not text.startswith("{"):

@@ -100,8 +100,7 @@ class Record:
     def _read(self, pool: Pool, contexts: Floats, rows: Longs, draws: Doubles) -> None:
         menu = pool.scorer.menu(contexts, pool.allowed)
         found = read_choices(self.tree, self.layers, pool.allowed, menu, self.items[rows], draws)
-        for column, values in zip(self.choices, found, strict=True):
-            column[rows] = values
+        self.choices.chances[rows], self.choices.members[rows], self.choices.drawn[rows] = found
 
     def _teach_decisions(
         self, batch: LogBatch, requests: list[Request], affinities: Doubles, payoffs: Doubles

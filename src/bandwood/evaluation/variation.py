@@ -5,7 +5,7 @@ in common. Multiplying by the rows' features measures likewise how clusters diff
 context. Each item may have few rows, but all items together pin the variance down.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,7 +43,7 @@ def measure_variation(
     """
     leaves, items = np.flatnonzero((tree.kind == ITEM) & (tree.size > 0)), items.clip(0)
     nodes, width = len(tree.kind), features.shape[1]
-    mass = np.ones(len(leaves))
+    mass: Any = np.ones(len(leaves))
     if shown.min() < 1:
         evening = evening / shown
         mass, features = np.bincount(items, evening, nodes)[leaves], _centred_by_item(features, items)

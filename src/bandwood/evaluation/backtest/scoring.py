@@ -49,7 +49,7 @@ class _Visitors:
         _, self._of_request, self._requests = np.unique(of_request, return_inverse=True, return_counts=True)
         self.count = len(self._requests)
         # A few busy visitors leave few degrees of freedom.
-        self._reach = float(stdtrit(max(effective_rows(self._requests * 1.0) - 1, 1), 1 - TAIL))
+        self._reach = float(stdtrit(max(effective_rows(self._requests.astype(np.float64)) - 1, 1), 1 - TAIL))
 
     def difference(self, values: Doubles) -> Figure:
         """A few visitors who all agree prove little, so the error is at least one visitor's share."""
