@@ -85,6 +85,7 @@ def test_ratings_teach_the_policy_and_give_personal_lists():
     ratings = pl.DataFrame(
         {"userId": users, "movieId": films, "rating": np.where(users % 2 == films % 2, 5, 2)}
     )
+    ratings = ratings.with_columns(time=pl.lit("Weekend"), event=pl.lit("birthday"))
     ratings.with_columns(timestamp=10**9 + 3600 * rng.permutation(len(users))).write_csv("ratings.csv")
     summary = fit("--log", "ratings.csv", "-o", MODEL, "--seed", 0, "--user", "userId")
     assert (summary["learned"], summary["observed"]) == (len(users), (ratings["rating"] == 5).sum())

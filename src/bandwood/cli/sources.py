@@ -1,14 +1,14 @@
 """Open the files of `bandwood fit`, each as what it holds: a log of showings, events, or both."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bandwood.cli.terminal import progress_bar
 from bandwood.logs import Log, LogColumns, NoRewards, open_log
 from bandwood.observations import EventColumns, EventTable, read_event_table
-from bandwood.observations.columns import usual_roles
+from bandwood.observations.columns import usual_role
 
 if TYPE_CHECKING:
     from bandwood.catalog import Catalog
@@ -62,12 +62,19 @@ def _open_log(
         return Sources(None, [_read_events(files, path, catalog, AS_EVENTS)])
     if not can_read_again:
         return Sources(log)
-    (lowest, highest), roles = log.observed_rewards, usual_roles(role.column for role in log.roles)
+    (lowest, highest), columns = log.observed_rewards, {role.role: role.column for role in log.roles}
+    roles = {role.column: usual_role(role.column) for role in log.roles}
+    named = replace(files.event_columns, item=columns["item"])
     if log.has_ratings:
-        has_users = files.event_columns.user or roles & {"user", "visitor"}
-        return Sources(log, [_read_events(files, path, catalog, AS_BOTH)] if has_users else [])
-    if lowest > 0 and (lowest == highest or ("order" in roles and not files.log_columns.reward)):
-        return Sources(None, [_read_events(files, path, catalog, AS_EVENTS)])
+        if not (named.user or {"user", "visitor"} & {*roles.values()}):
+            return Sources(log)
+        others = [name for name, role in roles.items() if role not in ("user", "visitor")]
+        named = replace(
+            named, rating=columns["reward"], time=columns.get("time"), ignore=[*named.ignore, *others]
+        )
+        return Sources(log, [_read_events(replace(files, event_columns=named), path, catalog, AS_BOTH)])
+    if lowest > 0 and (lowest == highest or ("order" in roles.values() and not files.log_columns.reward)):
+        return Sources(None, [_read_events(replace(files, event_columns=named), path, catalog, AS_EVENTS)])
     return Sources(log)
 
 

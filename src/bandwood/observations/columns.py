@@ -1,7 +1,7 @@
 """Which column of an order export or an event log plays which role."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -53,7 +53,7 @@ _USUAL_NAMES = {
 _KEYS = {role: [name_key(name) for name in names.split(",")] for role, names in _USUAL_NAMES.items()}
 _GROUP_PREFIX = re.compile(r"^(properties|ecommerce)\.")
 
-_SAMPLE_IDS = 1000
+_ROWS_TRIED = 1000
 _MOST_CONTEXT_COLUMNS, _MOST_CONTEXT_VALUES = 20, 50
 
 
@@ -72,6 +72,7 @@ class EventColumns:
     value: str | None = None
     title: str | None = None
     category: str | None = None
+    rating: str | None = None
     time_format: str | None = None
     context: Sequence[str] | None = None
     ignore: Sequence[str] = ()
@@ -99,10 +100,9 @@ def find_roles(sample: pl.DataFrame, given: EventColumns, catalog: "Catalog | No
     return _settled(roles, sample)
 
 
-def usual_roles(columns: Iterable[str]) -> set[str]:
-    """The roles that columns of these names would play."""
-    keys = set(map(_key, columns))
-    return {role for role, usual in _KEYS.items() if keys.intersection(usual)}
+def usual_role(column: str) -> str | None:
+    """The role that a column of this name would play."""
+    return next((role for role, keys in _KEYS.items() if _key(column) in keys), None)
 
 
 def find_context(sample: pl.DataFrame, given: EventColumns, roles: dict[str, str]) -> list[str]:
@@ -162,13 +162,15 @@ def _fits(role: str, cells: pl.Series) -> bool:
     if role == "shown":
         return cells.dtype.is_nested() or (cells.dtype == pl.String and cells.str.contains(r"[|,]").any())
     if role == "time" and cells.dtype in (pl.String, pl.Time):
-        # A time of day needs its date.
-        return not cells.drop_nulls().head(1).cast(pl.String).str.contains(r"^\d\d?:\d\d").any()
+        # A time of day needs its date. Only the field's own name makes a label such as `Weekend` an error.
+        texts = cells.head(_ROWS_TRIED).cast(pl.String)
+        is_clock = texts.str.contains(r"^\d\d?:\d\d").any()
+        return not is_clock and (cells.name == "time" or cells.str.contains(r"\d").any())
     return not cells.dtype.is_nested()
 
 
 def _known_share(cells: pl.Series, catalog: "Catalog") -> float:
-    ids = as_ids(cells.gather_every(len(cells) // _SAMPLE_IDS + 1)).fill_null("")
+    ids = as_ids(cells.gather_every(len(cells) // _ROWS_TRIED + 1)).fill_null("")
     return float((catalog.find_all(ids.to_list()) != NO_NODE).mean())
 
 
