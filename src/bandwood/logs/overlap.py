@@ -34,8 +34,11 @@ class Overlap:
         self._notes = recommender.notes
         self._hashes = HashedRows(*np.zeros((3, log.rows), np.uint64))
         self._times, self._has_times = np.zeros(log.rows), log.has_times
+        catalog, lowest = recommender.catalog, recommender.reward_range[0]
+        leaves = zip(log.item_ids, catalog.find_all(log.item_ids).tolist(), strict=True)
+        codes = {item: 0 if leaf == NO_NODE else event_code(catalog.ids[leaf]) for item, leaf in leaves}
         for batch in log.batches():
-            for whole, part in zip(self._hashes, _hashed(recommender, batch), strict=True):
+            for whole, part in zip(self._hashes, _hashed(batch, codes, lowest), strict=True):
                 whole[batch.rows] = part
             self._times[batch.rows] = 0 if batch.times is None else batch.times
         self._order = np.argsort(self._times, kind="stable")
@@ -108,7 +111,7 @@ def _span(times: Doubles, first: float, last: float, rows_at_last: int) -> slice
     return slice(start, min(ties + rows_at_last, np.searchsorted(times, last, "right")))
 
 
-def _hashed(recommender: "Recommender", batch: LogBatch) -> HashedRows:
+def _hashed(batch: LogBatch, codes: dict[str, int], lowest_reward: float) -> HashedRows:
     # Polars' own hashes change between its versions.
     rows = outcomes = mix(_column_hashes(batch.items) + _column_hashes(pl.Series(batch.rewards)))
     for name in sorted(batch.contexts.columns):
@@ -117,13 +120,8 @@ def _hashed(recommender: "Recommender", batch: LogBatch) -> HashedRows:
     if batch.times is not None:
         # Only the fraction of a second: whole seconds or counters recur in made-up logs.
         rows = mix(rows + np.rint(batch.times % 1 * 1000).astype(np.uint64))
-
-    def code(item: str) -> int:
-        leaf = recommender.catalog.find(item)
-        return 0 if leaf == NO_NODE else event_code(recommender.catalog.ids[leaf])
-
-    codes = _mapped(batch.items, code)
-    return HashedRows(outcomes, rows, codes + ((codes > 0) & (batch.rewards > recommender.reward_range[0])))
+    events = _mapped(batch.items, codes.__getitem__)
+    return HashedRows(outcomes, rows, events + ((events > 0) & (batch.rewards > lowest_reward)))
 
 
 def _column_hashes(values: pl.Series) -> Hashes:

@@ -60,14 +60,18 @@ def _check(recommender: "Recommender", log: Log) -> None:
         )
     if lowest == highest != 0 and not log.has_ratings:
         raise NoRewards(f"Every reward in the log is {lowest:g}: it has only clicks. {ONLY_CLICKS}")
-    previous: list[pl.DataFrame] = []  # bare lists must keep their length from one batch to the next
+    earlier: list[pl.DataFrame] = []  # bare lists must keep their length from one batch to the next
     for batch in log.batches():
+        # The log has checked its numbers, and they fit any kind.
+        others = batch.contexts.select(~pl.selectors.numeric())
+        if not others.width:
+            break
         try:
-            recommender.encoder.check(pl.concat([*previous, batch.contexts]))
+            recommender.encoder.check(pl.concat([*earlier, others.unique(maintain_order=True)]))
         except BandwoodError as error:
             cause = re.sub(r"^row \d+: ", "", str(error))
             raise BandwoodError(f"Nothing was learned from the log: {cause}.") from None
-        previous = [batch.contexts.drop_nulls().head(1)] if batch.contexts.width else []
+        earlier = [pl.concat([*earlier, others.drop_nulls()]).head(1)]
 
 
 def _new_rows(recommender: "Recommender", log: Log, again: bool) -> tuple[Flags, dict[str, object]]:
