@@ -256,7 +256,7 @@ def test_removing_forgets_even_an_item_that_a_sync_has_dropped():
 
 @pytest.mark.parametrize("interrupted", [False, True])
 def test_a_prepared_sync_changes_nothing_until_it_is_committed_and_then_equals_a_plain_one(interrupted):
-    rows = blobs(900).with_columns(price=np.arange(900.0))
+    rows = blobs(1200).with_columns(price=np.arange(1200.0))
     export = rows[100:].with_columns(pl.col("price") + 1)
     catalog, plain = Catalog.build(rows[:600]), Catalog.build(rows[:600])
     catalog.matches({"price": 5}, catalog.find_all(["5"]))

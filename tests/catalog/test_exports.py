@@ -3,6 +3,7 @@
 import csv
 import json
 import logging
+from itertools import permutations
 
 import pytest
 
@@ -24,7 +25,7 @@ sock,,,,,,,SO-L,L,shopify,2,deny,9.00,
 scarf,Scarf,,Knitwear,warm,TRUE,active,SC-1,Red,shopify,0,DENY,20.00,https://x.example/3.jpg
 scarf,,,,,,,SC-2,Blue,shopify,-2,DENY,20.00,
 scarf,,,,,,,,,,,,,https://x.example/4.jpg
-hat,Hat,,Knitwear,,TRUE,active,HA-1,S,shopify,0,deny,15.00,
+hat,Hat,Uncategorized,Knitwear,,TRUE,active,HA-1,S,shopify,0,deny,15.00,
 hat,,,,,,,HA-2,M,,0,deny,15.00,
 boot,Boot,,Shoes,,TRUE,active,BO-1,40,shopify,0,CONTINUE,90.00,
 clog,Clog,,Shoes,,FALSE,active,CL-1,40,shopify,5,deny,40.00,
@@ -141,7 +142,7 @@ def test_a_sku_follows_its_product_to_a_new_handle_and_one_that_is_shared_names_
     catalog = Catalog.build(rows)
     catalog.sync([*rows[1:], {"handle": "renamed", "sku": "A"}])
     assert [catalog.display([sku], ["id"])[0]["id"] for sku in ("A", "none")] == ["renamed", None]
-    catalog.add([{"handle": "B", "price": 3}])
+    catalog.add([{"sku": "B", "price": 3}])
     catalog.set_available(["B"], False)
     assert shown(catalog, "h1", "price", "available") == (3, False)
 
@@ -159,6 +160,8 @@ def test_a_sku_follows_its_product_to_a_new_handle_and_one_that_is_shared_names_
         ("availability", "https://schema.org/InStock", "https://schema.org/SoldOut"),
         ("stock", 10, 0),
         ("inventory_quantity", "2.0", "-3"),
+        ("qty", "1200", "(2)"),
+        ("Availability", "pre-order", "Sold-out"),
     ],
 )
 def test_an_item_is_unavailable_while_its_cells_say_so(column, yes, no):
@@ -228,8 +231,9 @@ def test_an_item_is_found_under_each_category_of_a_plural_column(spelt, column):
 def test_ids_that_became_floats_are_refused_with_the_cause():
     with pytest.raises(BandwoodError, match=r"two spellings, such as '4' and '4\.0'"):
         Catalog.build(["4", "5", "6", "4.0", "5.0"])
-    with pytest.raises(BandwoodError, match="saved as floats"):
-        Catalog.build(range(9)).add(["4.0", "5.0"])
+    for known, new in permutations([["4", "5"], ["4.0", "5.0"]]):
+        with pytest.raises(BandwoodError, match="saved as floats"):
+            Catalog.build(known).sync(new)
 
 
 @pytest.mark.parametrize("rows", [4, 60])

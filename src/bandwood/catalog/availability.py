@@ -73,7 +73,7 @@ def buyable(columns: Iterable[pl.Series]) -> pl.Expr:
     hidden = says("shown", refusals) | says("hidden", _YES) | says("status", ["false", "no", *_OFF_SALE])
     hidden |= says("published", [*refusals, "2"])  # WooCommerce's number for "pending review"
     none_left = pl.any_horizontal(
-        says("quantity", refusals), *(cells.str.starts_with("-") for cells in words["quantity"])
+        says("quantity", refusals), *(cells.str.contains(r"^[-−(]\d|\d-$") for cells in words["quantity"])
     )
     # A count of zero means nothing if the shop keeps none, sells on regardless, or states the outcome.
     sells_on = pl.any_horizontal(
@@ -88,5 +88,5 @@ def _words(column: pl.Series) -> pl.Series:
     """`Out of stock`, `out_of_stock` and `https://schema.org/OutOfStock` all give `outofstock`."""
     text = as_text(column)
     distinct = text.unique()
-    words = distinct.str.to_lowercase().str.replace_all(r"^.*schema\.org/|[\s_']|\b-|[.,]0+$|^-+$", "")
+    words = distinct.str.to_lowercase().str.replace_all(r"^.*schema\.org/|[\s_']|(\pL)-|[.,]0+$|^-+$", "$1")
     return text.replace_strict(distinct, words.replace("", None), default=None, return_dtype=pl.String)

@@ -1,52 +1,34 @@
 """The catalog: items by id, with the tree that policies choose from."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import chain, takewhile
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandwood.arrays import Doubles, Flags, Ints
-from bandwood.catalog import building, filters, saving
+from bandwood.catalog import filters, preparing, saving
 from bandwood.catalog.allowed import NO_ITEMS, Allowed
 from bandwood.catalog.branches import children
 from bandwood.catalog.columns import ItemColumns
 from bandwood.catalog.contents import Contents
-from bandwood.catalog.edits import Edit, plan
-from bandwood.catalog.exports import EXPORTS
 from bandwood.catalog.filters import Filter
-from bandwood.catalog.forks import with_polars
-from bandwood.catalog.items import MAX_COLUMNS, Known, read_items
-from bandwood.catalog.matching import match_clusters
+from bandwood.catalog.items import MAX_COLUMNS
 from bandwood.catalog.nodes import MOST_CHILDREN
 from bandwood.catalog.paths import as_path, parse_path
-from bandwood.catalog.rows import CATEGORIES, DATE, DROPPED, ID, PRICE, TITLE, TOKENS, VARIANTS
+from bandwood.catalog.preparing import Prepared, planned
+from bandwood.catalog.rows import DATE, DROPPED, ID, PRICE, TITLE, TOKENS
 from bandwood.catalog.tree import NO_NODE, ROOT, Tree
 from bandwood.errors import BandwoodError, UnknownItem, brief
 from bandwood.storage.schema.catalog import StoredCatalog
 from bandwood.tables import ColumnRole, Source
 
 USUAL_COLUMNS = ItemColumns()
-QUICK_EDIT = 1000  # items; `prepare` makes a larger edit on a copy, which `commit` only has to swap in
 
 _log = logging.getLogger("bandwood")
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """An edit that has been read and checked, for the catalog as it was then."""
-
-    source: Source
-    whole: bool
-    force: bool
-    now: float
-    version: object
-    edit: Edit
-    done: tuple[Contents, Ints] | None = None
 
 
 class Catalog:
@@ -65,7 +47,7 @@ class Catalog:
         """`source` is a table or a list of ids. Learned clusters get about `branching` children."""
         if not 2 <= branching <= MOST_CHILDREN // 2:
             raise BandwoodError(f"branching is {branching}. Give 2 to {MOST_CHILDREN // 2}.")
-        catalog = cls(with_polars(_built, source, columns, branching, seed))
+        catalog = cls(preparing.built(source, columns, branching, seed))
         if not catalog.tree.size[ROOT]:
             _log.warning("No item is available. %s", catalog.remarks[-1])
         return catalog
@@ -130,13 +112,8 @@ class Catalog:
 
     def find(self, item: str) -> int:
         """The leaf of an item, or NO_NODE."""
-        contents = self._contents
-        leaf = contents.leaf.get(item, NO_NODE)
-        return (
-            int(contents.find_all([item])[0])
-            if leaf == NO_NODE and VARIANTS in contents.rows.columns
-            else leaf
-        )
+        leaf = self._contents.leaf.get(item)
+        return int(self._contents.find_all([item])[0]) if leaf is None else leaf
 
     def find_all(self, ids: Iterable[str]) -> Ints:
         return self._contents.find_all(list(ids))
@@ -176,11 +153,10 @@ class Catalog:
 
     def search(self, text: str, limit: int) -> list[str]:
         """The item with this id, then those with all these words in their title, id or categories."""
-        words, columns = text.casefold().split(), self._contents.rows.columns
-        searched = [columns[name].cells for name in (TITLE, ID, CATEGORIES) if words and name in columns]
-        leaves = chain([self.find(text.strip())], *(_with_words(cells, words) for cells in searched))
-        found: dict[str, None] = {}
-        for leaf in takewhile(lambda _: len(found) < limit, leaves):
+        words, found = text.casefold().split(), dict[str, None]()
+        for leaf in chain([self.find(text.strip())], self._contents.fields.with_words(words)):
+            if len(found) >= limit:
+                break
             if leaf != NO_NODE and not self.is_dropped(leaf):
                 found[self.ids[leaf]] = None
         return list(found)
@@ -232,40 +208,34 @@ class Catalog:
 
     def check(self, source: Source, *, whole: bool = False, force: bool = False) -> None:
         """Raise what `add` would, or with `whole`, what `sync` would."""
-        self._planned(source, whole, force, 0.0)
+        planned(self._contents, source, whole, force, 0.0)
 
     def add(self, source: Source, now: float = 0.0) -> Ints:
         """Add new items and update known ones. A blank cell leaves what an item had."""
-        return self.commit(self._planned(source, False, False, now))
+        return self.commit(planned(self._contents, source, False, False, now))
 
     def sync(self, source: Source, force: bool = False, now: float = 0.0) -> Ints:
         """Hold exactly the items of a full export. A blank cell clears; a column that it lacks is kept.
 
         An export that lacks most of the items needs `force`.
         """
-        return self.commit(self._planned(source, True, force, now))
+        return self.commit(planned(self._contents, source, True, force, now))
 
     def prepare(
         self, source: Source, *, whole: bool = False, force: bool = False, now: float = 0.0
     ) -> Prepared:
         """Do the slow part of `add`, or with `whole`, of `sync`. Others may read meanwhile, but not edit."""
-        prepared = self._planned(source, whole, force, now)
-        if len(prepared.edit.filled) + len(prepared.edit.absent) <= QUICK_EDIT:
-            return prepared
-        draft = self._contents.copy()
-        changed = draft.apply(prepared.edit, now if whole else None)
-        draft.indexes.make_like(self._contents.indexes)
-        return replace(prepared, done=(draft, changed))
+        return preparing.made_on_a_copy(self._contents, planned(self._contents, source, whole, force, now))
 
     def commit(self, prepared: Prepared) -> Ints:
         """Make a prepared edit. This is quick, unless the catalog has changed since."""
-        prepared = self._planned(prepared, prepared.whole, prepared.force, prepared.now)
+        prepared = planned(self._contents, prepared, prepared.whole, prepared.force, prepared.now)
         if not prepared.whole:  # a sync's are among the remarks
             for remark in prepared.edit.read.unreadable:
                 _log.warning("%s", remark)
-        if prepared.done is None:
-            return self._contents.apply(prepared.edit, prepared.now if prepared.whole else None)
-        self._contents, changed = prepared.done
+        if prepared.copy is None:
+            return prepared.apply(self._contents)
+        self._contents, changed = prepared.copy
         return changed
 
     def remove(self, ids: Iterable[str | int]) -> Ints:
@@ -284,54 +254,10 @@ class Catalog:
 
     def rebuilt(self) -> tuple[Self, Ints]:
         """The catalog as a fresh build would make it, and each old node's new number, or NO_NODE."""
-        old = self._contents
-        fresh, leaves = with_polars(_rebuilt, old), old.rows.leaves()
-        moved = np.full(len(self.tree.kind), NO_NODE, np.int32)
-        moved[leaves] = fresh.find_all(self.ids[leaves].tolist(), also_dropped=True, by_variant=False)
-        for path, node in old.branches.categories.items():
-            moved[node] = fresh.branches.categories.get(path, NO_NODE)
-        match_clusters(self.tree, fresh.branches.tree, moved)
-        fresh.indexes.make_like(old.indexes)
+        fresh, moved = preparing.rebuilt(self._contents)
         return type(self)(fresh), moved
-
-    def _planned(self, source: Source, whole: bool, force: bool, now: float) -> Prepared:
-        contents = self._contents
-        if isinstance(source, Prepared):
-            if source.version is contents.version:
-                return source
-            source = source.source
-        edit = with_polars(_plan, contents, source, whole, force)
-        return Prepared(source, whole, force, now, contents.version, edit)
 
     def _leaves(self, ids: Iterable[str | int]) -> Ints:
         wanted = [ids] if isinstance(ids, str | int) else ids
         leaves = np.unique(self._contents.find_all(list(map(str, wanted)), also_dropped=True))
         return leaves.compress(leaves != NO_NODE)
-
-
-def _built(source: Source, columns: ItemColumns, branching: int, seed: int) -> Contents:
-    items = read_items(source, columns)
-    if not len(items.table[ID].cells):
-        raise BandwoodError("The catalog has no items. Give at least one.")
-    return Contents(building.first_build(items, branching, seed))
-
-
-def _rebuilt(old: Contents) -> Contents:
-    return Contents(building.build(old.rows.at(old.rows.leaves()), old.branches.branching, old.origin))
-
-
-def _plan(contents: Contents, source: Source, whole: bool, force: bool) -> Edit:
-    def products(ids: list[str]) -> list[str]:
-        own = contents.rows.columns[ID].cells[contents.find_all(ids).clip(ROOT)]
-        return [product or item for product, item in zip(own.tolist(), ids, strict=True)]
-
-    known = Known(contents.rows.columns, EXPORTS[contents.origin.export], contents.leaf, products)
-    items = read_items(source, contents.origin.columns, known)
-    leaves = contents.find_all(items.table[ID].cells.tolist(), also_dropped=True, by_variant=False)
-    return plan(contents.parts, items, leaves, whole=whole, force=force)
-
-
-def _with_words(cells: Iterable[str | None], words: list[str]) -> Iterator[int]:
-    for row, cell in enumerate(cells):
-        if cell and words[0] in (folded := cell.casefold()) and all(word in folded for word in words):
-            yield row

@@ -70,7 +70,7 @@ def prices(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_numeric():
         return cells.cast(pl.Float64).fill_nan(None)
     text = as_text(cells).str.replace_all(r"^\s*[A-Z]{0,3}\p{Sc}?\s*|\s*(\p{Sc}|[A-Z]{3})\s*$", "")
-    text = text.str.extract(r"^(\d[\d.,'’\s]*)$")
+    text = text.str.extract(r"^(\d[\d.,'’\s]*([eE][-+]?\d+)?)$")
     with suppress(BandwoodError):
         if (amounts := typed(text)).dtype.is_numeric():
             return amounts.cast(pl.Float64)

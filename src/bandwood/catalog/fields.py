@@ -1,7 +1,7 @@
 """The catalog's columns as callers see them: by the export's names, and by names that fit any export."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -83,6 +83,13 @@ class Fields:
             for row, value in zip(rows, self.values(field, leaves), strict=True):
                 row[field] = value
         return rows
+
+    def with_words(self, words: list[str]) -> Iterator[int]:
+        """The leaves with all these lower-case words in their title, then in their id, then in a category."""
+        for name in filter(self._rows.columns.__contains__, [TITLE, ID, CATEGORIES] if words else []):
+            for leaf, cell in enumerate(self._rows.columns[name].cells):
+                if cell and words[0] in (text := cell.casefold()) and all(word in text for word in words):
+                    yield leaf
 
     def whole(self, leaf: Ints) -> dict[str, Any]:
         """All that is known of one item, but for its embedding."""

@@ -1,7 +1,7 @@
 """From a user's table to one row per item, in the kinds of column that the catalog keeps."""
 
 import re
-from collections.abc import Callable, Container, Iterable, KeysView, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, KeysView, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from hashlib import blake2b
@@ -51,7 +51,6 @@ class Known:
 
     table: Table
     export: Export
-    ids: Container[str]
     products: Callable[[list[str]], list[str]]  # puts its product's id in place of a variant's
 
 
@@ -72,7 +71,6 @@ def read_items(source: Source, columns: ItemColumns, known: Known | None = None)
     roles += [ColumnRole(name, "ignored", reason) for name, reason in dropped.items() if reason]
     read, remarks = _other_columns([products[name] for name in others if not dropped[name]], kept)
     read = _role_columns(products, layout, kept) | _links(products[ID], layout) | read
-    _refuse_float_twins(products[ID], known.ids if known else ())
     return Items(read, layout.columns, export, roles, len(table) - len(products), remarks)
 
 
@@ -81,6 +79,18 @@ def shuffled_order(ids: Iterable[str], seed: int) -> Longs:
     salt = f"{seed} ".encode()
     digests = b"".join([blake2b(salt + item.encode(), digest_size=8).digest() for item in ids])
     return np.argsort(np.frombuffer(digests, "<u8"))
+
+
+def refuse_float_twins(new: Collection[str], known: Container[str] = ()) -> None:
+    """One pair such as 7 and 7.0 may be two items. Several mean that a column of ids became floats."""
+    floats = {item[:-2] for item in new if item.endswith(".0")}
+    twins = {item for item in new if item in floats or (known and item + ".0" in known)}
+    twins = {item for item in twins | set(filter(known.__contains__, floats)) if item.isdigit()}
+    if len(twins) > 1:
+        raise BandwoodError(
+            f"{len(twins):,} ids come in two spellings, such as {min(twins)!r} and '{min(twins)}.0', as when "
+            "whole numbers have been saved as floats. Write the ids without '.0'."
+        )
 
 
 @dataclass(frozen=True)
@@ -98,6 +108,8 @@ class _Layout:
         """A column that a catalog has `kept` as an ordinary one gets no role in a later table."""
         keys = {name_key(name): name for name in table.columns if not given.ignores(name)}
         ordinary = kept.keys() - ROLE_NAMES
+        if VARIANTS in kept:  # so a later table may name its items by these alone
+            ordinary = {name for name in ordinary if name_key(name) not in export.variant_ids}
         # A file made for WooCommerce's importer leaves the ids blank.
         unused = keys["id"] if {"id", "sku"} <= keys.keys() and not table[keys["id"]].count() else None
         header = [name for name in table.columns if name != unused]
@@ -114,14 +126,8 @@ class _Layout:
 
     def consumed(self) -> set[str | None]:
         """The columns that are kept only in their role. A level of a path is kept apart too, for filters."""
-        columns = self.columns
-        return {
-            columns.id,
-            columns.title,
-            columns.embedding,
-            self.parent,
-            *columns.levels[: len(columns.levels) == 1],
-        }
+        found, levels = self.columns, self.columns.levels
+        return {found.id, found.title, found.embedding, self.parent, levels[0] if len(levels) == 1 else None}
 
     def roles(self) -> list[ColumnRole]:
         roles = [ColumnRole(str(self.columns.id), "id")]
@@ -142,7 +148,7 @@ def _table(source: Source, columns: ItemColumns) -> pl.DataFrame:
             raise BandwoodError("An item is neither an id nor a dict. Give a list of ids or a list of dicts.")
         source = [{columns.id or "id": str(item)} for item in source]
     table = read_table(source)
-    reserved = (ROLE_NAMES | variants.WORKING_NAMES).intersection(table.columns)
+    reserved = {*ROLE_NAMES, variants.IS_BUYABLE}.intersection(table.columns)
     return table.rename({name: f"{name} " for name in reserved})
 
 
@@ -163,18 +169,6 @@ def _ids(table: pl.DataFrame, layout: _Layout, known: Known | None) -> pl.Series
     if not layout.skus:
         return resolved
     return ids.zip_with(ids.is_in(as_ids(table[column]).implode()), resolved) if layout.parent else ids
-
-
-def _refuse_float_twins(ids: pl.Series, known: Container[str]) -> None:
-    """One pair such as 7 and 7.0 may be two items. Several mean that a column of ids became floats."""
-    floats = ids.filter(ids.str.contains(r"^\d+\.0$")).to_list()
-    given = set(ids) if floats else set()
-    twins = [item for item in floats if item not in known and (item[:-2] in given or item[:-2] in known)]
-    if len(twins) > 1:
-        raise BandwoodError(
-            f"{len(twins):,} ids come in two spellings, such as {twins[0][:-2]!r} and {twins[0]!r}, as when "
-            "whole numbers have been saved as floats. Write the ids without '.0'."
-        )
 
 
 def _why_dropped(column: pl.Series, found: ItemColumns, kept: Table) -> str | None:
@@ -212,7 +206,6 @@ def _categories(products: pl.DataFrame, layout: _Layout) -> Column:
     are_levels = layout.columns.category is not None
     plural = list(map(paths.lists_paths, layout.categories))
     repeatable = layout.export is MERCHANT and not are_levels
-
     paths_in = cache(paths.paths_in)
 
     @cache

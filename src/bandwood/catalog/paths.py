@@ -82,6 +82,7 @@ def stored(columns: Sequence[list[Path]], *, are_levels: bool) -> str | None:
         raise BandwoodError(
             f"has a category of over {MAX_LEVELS} levels or {MAX_PATH_CHARACTERS:,} characters"
         )
+    paths.sort(key=lambda path: path == ("Uncategorized",))  # what shops put where none was chosen
     above = {path[:length] for path in paths for length in range(len(path))}
     return MEMBER.join(LEVEL.join(path) for path in paths if path and path not in above) or None
 

@@ -1,6 +1,8 @@
 """One row to a product. An export has a row to each variant, which repeats the id or names its parent."""
 
 import re
+from collections.abc import Iterable
+from typing import Any
 
 import polars as pl
 
@@ -12,8 +14,7 @@ from bandwood.tables import as_ids, name_key
 
 # A product has the values of all its variants that can be bought in these columns.
 _CHOICES = re.compile(r"size|colou?r|option\dvalue")
-_IS_VARIANT, _IS_BUYABLE, _PRICE, _HAS_PARENT = "<is variant>", "<is buyable>", "<amount>", "<has parent>"
-WORKING_NAMES = {_IS_VARIANT, _IS_BUYABLE, _PRICE, _HAS_PARENT}
+IS_BUYABLE = "<is buyable>"  # a column that exists only while rows are merged
 
 
 def product_ids(table: pl.DataFrame, ids: pl.Series, parent: str, export: Export) -> pl.Series:
@@ -46,11 +47,7 @@ def merged(table: pl.DataFrame, parent: str | None, skus: list[str], export: Exp
     table = table.with_columns(
         pl.col(pl.String).replace("", None), pl.col(pl.Float32, pl.Float64).fill_nan(None)
     )
-    columns = [name for name in table.columns if name != ID]
-    table = _described(table, parent, by_price=bool(skus or parent))
-    cells = (_product_cell(table[name], has_variants=bool(skus or parent)).alias(name) for name in columns)
-    products = table.sort(_HAS_PARENT, maintain_order=True).group_by(ID, maintain_order=True)
-    return products.agg(cells)
+    return _one_row_each(table, parent, has_variants=bool(skus or parent))
 
 
 def _variant_ids(cells: pl.Series, products: pl.Series) -> pl.Expr:
@@ -80,42 +77,37 @@ def _priceless_as_sold_out(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.when(priceless).then(pl.lit("0")).otherwise(in_stock).alias(in_stock.name))
 
 
-def _described(table: pl.DataFrame, parent: str | None, *, by_price: bool) -> pl.DataFrame:
-    """Mark the rows that are variants, and not a parent or a further image, and those that can be bought."""
+def _one_row_each(table: pl.DataFrame, parent: str | None, *, has_variants: bool) -> pl.DataFrame:
     telling = [name for name in table.columns if meaning(name)]
     amounts = sources(PRICE, table.columns)
-    has_parent = pl.col(parent).is_not_null() if parent else pl.lit(False)
-    of_variant = [*amounts, *(name for name in telling if meaning(name) in STOCK)]
-    is_variant = (
-        has_parent if parent else pl.any_horizontal(False, *(table[n].is_not_null() for n in of_variant))
-    )
-    price = pl.coalesce(prices(table[name]) for name in amounts) if amounts and by_price else pl.lit(0)
-    return table.with_columns(
-        has_parent.alias(_HAS_PARENT),
-        is_variant.alias(_IS_VARIANT),
-        buyable(table[name] for name in telling).alias(_IS_BUYABLE),
-        price.alias(_PRICE),
-    )
+    has_parent = table[parent].is_not_null() if parent else pl.repeat(False, len(table), eager=True)
+    # A row may also be a parent, or only carry a further image.
+    offers = [table[name].is_not_null() for name in amounts + telling if meaning(name) in (None, *STOCK)]
+    is_variant = has_parent if parent else table.select(pl.any_horizontal(has_parent, *offers)).to_series()
+    marked = table.with_columns(buyable(table[name] for name in telling).alias(IS_BUYABLE))
+    is_buyable = marked[IS_BUYABLE]
+    price = [pl.coalesce(prices(table[name]) for name in amounts)] if amounts and has_variants else []
+
+    def products(order: list[Any], cells: Iterable[pl.Expr]) -> pl.DataFrame:
+        ordered = marked.sort(order, nulls_last=True, maintain_order=True)
+        return ordered.group_by(ID, maintain_order=True).agg(cells)
+
+    others = [column for column in table if column.name not in (ID, *telling, *amounts)]
+    # A parent comes first. Where there is none, as in a Merchant feed, the link is to a variant on offer.
+    described = products([has_parent, has_parent & ~is_buyable], (_cell(c, has_variants) for c in others))
+    best_offer = [~is_variant, ~is_buyable, *price]
+    priced = products(best_offer, [pl.col(name).first() for name in amounts])
+    # These cells all come from one row, the parent's if that is withdrawn, so that they say what it said.
+    withdrawn = ~is_variant & ~is_buyable & (parent is not None)
+    stocked = products([~withdrawn, *best_offer], [pl.col(name).first() for name in telling])
+    return described.join(priced, ID, maintain_order="left").join(stocked, ID, maintain_order="left")
 
 
-def _product_cell(column: pl.Series, *, has_variants: bool) -> pl.Expr:
+def _cell(column: pl.Series, has_variants: bool) -> pl.Expr:
     """How the cells of a product's rows become one."""
-    cells, is_variant, is_buyable = pl.col(column.name), pl.col(_IS_VARIANT), pl.col(_IS_BUYABLE)
-    best_offer = [~is_variant, ~is_buyable, pl.col(_PRICE)]
-
-    def first_by(*keys: pl.Expr) -> pl.Expr:
-        return cells.sort_by(*keys, nulls_last=True, maintain_order=True)
-
+    cells, is_buyable = pl.col(column.name), pl.col(IS_BUYABLE)
     if column.name == VARIANTS:
         return cells.drop_nulls().unique(maintain_order=True).str.join(MEMBER)
-    if meaning(column.name):
-        # All come from one row, which is the parent's if that is withdrawn, so they say what it said.
-        withdrawn = ~is_variant & ~is_buyable & is_variant.any()
-        return first_by(~withdrawn, ~is_buyable | ~is_variant, *best_offer).first()
-    if sources(PRICE, [column.name]):
-        return first_by(*best_offer).first()
     if has_variants and _CHOICES.fullmatch(name_key(column.name)) and not column.dtype.is_nested():
         return cells.filter(is_buyable | ~is_buyable.any()).drop_nulls().unique(maintain_order=True)
-    # Where every row is a whole product, as in a Merchant feed, the link should lead to what is on offer.
-    on_offer = first_by(pl.col(_HAS_PARENT), pl.col(_HAS_PARENT) & ~is_buyable)
-    return on_offer.drop_nulls().first()
+    return cells.first(ignore_nulls=True)
