@@ -46,12 +46,6 @@ class Spool:
         return (self[index] for index in range(len(self._ends) - 1))
 
 
-def sorted_by(spool: Spool, column: str) -> Spool:
-    """The rows in the order of a numeric column, ties as they were. Only that column is ever held whole."""
-    keys = np.concatenate([frame[column].to_numpy().copy() for frame in spool])
-    return spool if (keys[1:] >= keys[:-1]).all() else reordered(spool, np.argsort(keys, kind="stable"))
-
-
 def reordered(spool: Spool, order: Longs) -> Spool:
     """The rows with these numbers. They go through buckets that each fit in memory."""
     bucket_rows = spool.rows // (spool.bytes // _BYTES_SORTED_AT_ONCE + 1) + 1
