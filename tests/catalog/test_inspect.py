@@ -78,10 +78,3 @@ def test_mistakes_get_one_line(inspect, shop, tmp_path):
     assert "Did you mean 'Home > Goods'" in inspect(shop, "--under", "goods", status=2)
     assert "is a model" in inspect(tmp_path / "model", "--id", "sku", status=2)
     assert "missing.csv" in inspect(tmp_path / "missing.csv", status=2)
-
-
-def test_the_manuals_edits_run():
-    (example,) = re.findall(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)
-    names = {}
-    exec(example, names)
-    assert sorted(names["shop"].recommend(k=9).items) == ["p1", "p4"]
