@@ -24,7 +24,6 @@ MOST_OFFERED = 12
 class ContextField(Struct):
     name: str
     labels: list[str]
-    is_number: bool
 
 
 class Choices(Struct):
@@ -56,8 +55,8 @@ def choices(replica: Replica) -> Choices:
     recommender = replica.recommender
     users = {decision.user for decision in islice(recommender.ledger.open, 10 * MOST_CHOICES)}
     fields = [
-        ContextField(name, sorted(labels), kind == "number")
-        for name, (kind, labels) in recommender.encoder.known().items()
+        ContextField(name, sorted(labels))
+        for name, (_, labels) in recommender.encoder.known().items()
         if name != PLACEMENT_FIELD
     ]
     return Choices(

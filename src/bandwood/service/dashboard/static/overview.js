@@ -24,11 +24,12 @@ const period = () => (PERIODS.has(here().get("period")) ? here().get("period") :
 export const periodStep = () => PERIODS.get(period())[1];
 
 function controls({ placements }) {
-  const names = [["", "All placements"], ...placements.map(({ name }) => [name, name])];
+  const chosen = here().get("placement") ?? "";
+  const names = [...new Set(["", ...placements.map(({ name }) => name), chosen])].map((name) => [name, name || "All placements"]);
   const periods = [...PERIODS].map(([key, [name]]) => [key, name]);
   return html`
     <div class="controls">
-      ${select("Placement", names, here().get("placement") ?? "", (placement) => go(changed({ placement })))}
+      ${select("Placement", names, chosen, (placement) => go(changed({ placement })))}
       ${select("Period", periods, period(), (period) => go(changed({ period })))}
     </div>`;
 }

@@ -6,6 +6,7 @@ import { banner, image, imageSwitch, itemName, select } from "./parts.js";
 import { go, linkTo } from "./place.js";
 import { html, nothing } from "./vendor/lit-html.js";
 
+const SHARED_PARTS = ["all items", "lowest reward"]; // of a score
 const BAD_CONTEXT = 'The context is not a JSON object. Write it like {"device": "phone"}, with double quotes and no comma at the end.';
 
 // The context that some text holds, or undefined.
@@ -18,27 +19,30 @@ function parsed(text) {
   }
 }
 
-async function explain({ context: text, k, user, given, placement }) {
+async function explain({ context: text, k, user, given, at }) {
   const context = parsed(text);
   if (!context) return { problem: BAD_CONTEXT };
   try {
-    return { answer: await post("v1/explain", { context, k: Number(k), user: user || undefined, given, placement: placement || undefined }) };
+    return { answer: await post("v1/explain", { context, k: Number(k), user: user || undefined, given, placement: at || undefined }) };
   } catch (error) {
     if (error.status !== 422) throw error;
     return { problem: error.message };
   }
 }
 
+const titleOf = (id) => get("v1/dashboard/item", { id }).then(({ item }) => [id, item.title], () => [id, id]);
+
 export async function load(place) {
   const choices = await get("v1/dashboard/choices");
   const draft = {
-    placement: place.get("placement") ?? choices.placements[0] ?? "",
+    at: place.get("at") ?? place.get("placement") ?? choices.placements[0] ?? "", // the overview keeps its own placement
     user: place.get("user") ?? "",
     given: place.getAll("given"),
     context: place.get("context") ?? "{}",
     k: place.get("k") ?? "5",
   };
-  return { choices, draft, matches: [], ...(place.has("k") && (await explain(draft))) };
+  const titles = new Map(await Promise.all(draft.given.map(titleOf)));
+  return { choices, draft, titles, matches: [], ...(place.has("k") && (await explain(draft))) };
 }
 
 // An empty value takes the field out.
@@ -46,20 +50,21 @@ function setField(draft, name, value) {
   draft.context = JSON.stringify({ ...parsed(draft.context), [name]: value === "" ? undefined : value });
 }
 
-function contextField({ name, labels, is_number }, draft) {
+function contextField({ name, labels }, draft) {
   const value = parsed(draft.context)?.[name] ?? "";
   if (labels.length) {
     return select(name, [["", "(none)"], ...labels.map((label) => [label, label])], String(value), (label) => setField(draft, name, label));
   }
-  const set = ({ target }) => setField(draft, name, is_number && target.value ? Number(target.value) : target.value);
-  return html`<label>${name}<input type=${is_number ? "number" : "text"} step="any" .value=${String(value)} @change=${set}></label>`;
+  const set = ({ target }) => setField(draft, name, target.value.trim() && isFinite(target.value) ? Number(target.value) : target.value);
+  return html`<label>${name}<input size="8" .value=${String(value)} @change=${set}></label>`;
 }
 
 function givenField(state, redraw) {
-  const { draft } = state;
+  const { draft, titles } = state;
   async function suggest({ target }) {
     const q = target.value;
     const { items } = q.trim() ? await get("v1/dashboard/search", { q }) : { items: [] };
+    for (const { item } of items) titles.set(item.id, item.title);
     if (q === target.value) state.matches = items.map((row) => row.item);
     redraw();
   }
@@ -68,10 +73,11 @@ function givenField(state, redraw) {
     target.value = "";
   }
   const remove = (id) => () => (draft.given = draft.given.filter((other) => other !== id));
+  const chip = (id) => html`<button type="button" aria-label="Remove ${id}" @click=${remove(id)}>${titles.get(id) ?? id} ×</button>`;
   return html`
     <label class="grow">Looking at, or in the basket<input list="matches" placeholder="Search, and pick an item" @input=${suggest} @change=${add}></label>
     <datalist id="matches">${state.matches.map((item) => html`<option value=${item.id}>${item.title}</option>`)}</datalist>
-    <div class="chips">${draft.given.map((id) => html`<button type="button" aria-label="Remove ${id}" @click=${remove(id)}>${id} ×</button>`)}</div>`;
+    <div class="chips">${draft.given.map(chip)}</div>`;
 }
 
 function form(state, redraw) {
@@ -81,11 +87,11 @@ function form(state, redraw) {
     event.preventDefault();
     go(linkTo("try", draft));
   }
-  const placements = [...new Set([...choices.placements, draft.placement])].map((name) => [name, name || "default"]);
+  const placements = [...new Set([...choices.placements, draft.at])].map((name) => [name, name || "default"]);
   return html`
     <form @submit=${submit} @change=${redraw} @click=${redraw}>
       <div class="controls">
-        ${select("Placement", placements, draft.placement, (placement) => (draft.placement = placement))}
+        ${select("Placement", placements, draft.at, (placement) => (draft.at = placement))}
         <label>User<input list="users" placeholder="A newcomer" .value=${draft.user} @input=${set("user")}></label>
         <datalist id="users">${choices.users.map((user) => html`<option value=${user}></option>`)}</datalist>
         ${givenField(state, redraw)}
@@ -99,6 +105,13 @@ function form(state, redraw) {
     </form>`;
 }
 
+// What feedback on earlier lists says, for an item that behaviour has no word on.
+function mainPart({ parts }) {
+  const own = Object.entries(parts).filter(([name, part]) => part > 0 && !SHARED_PARTS.includes(name));
+  const [largest] = own.sort(([, one], [, other]) => other - one);
+  return largest ? `its score gains most from: ${largest[0]}` : "nothing sets it apart yet, so showing it is a way to learn";
+}
+
 function pick(item, { mean, noun }) {
   const expected = noun === "click" ? "chance of a click" : `expected ${noun}`;
   return html`
@@ -107,7 +120,7 @@ function pick(item, { mean, noun }) {
       <div>
         <div>${itemName(item)} ${item.price === null ? nothing : html`<span class="price">${amount(item.price)}</span>`}</div>
         <div class="faint">${item.path.join(" › ")}</div>
-        <ul>${item.reasons.map((reason) => html`<li>${reason}</li>`)}</ul>
+        <ul>${(item.reasons.length ? item.reasons : [mainPart(item)]).map((reason) => html`<li>${reason}</li>`)}</ul>
         <details>
           <summary>Its ${expected} is ${mean.format(item.score)}. It had a ${percent(item.probability)} chance of this slot.</summary>
           <dl class="facts">${Object.entries(item.parts).map(([name, part]) => html`<dt>${name}</dt><dd>${signed(part)}</dd>`)}</dl>
