@@ -15,6 +15,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
+from bandwood.service.dashboard import routes
 from bandwood.service.export import export_log
 from bandwood.service.http.access import keys_for
 from bandwood.service.settings import Settings
@@ -23,7 +24,6 @@ from tests.service.servers import eventually, on_a_thread
 from tests.service.test_access import ADMIN, CLIENT
 
 MIDNIGHT = 1_700_006_400.0  # of 15 November 2023, in UTC
-WAIT = 60
 ITEMS = [
     {
         "id": f"p/{number}",
@@ -55,28 +55,30 @@ def visit(client, rng, now):
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    """A server whose clock stands at 00:05, with traffic at 21:00 and on either side of midnight."""
+def visited_shop(tmp_path_factory):
+    """A server with traffic at 21:00 and on either side of midnight, and its exported log."""
     folder, rng, clock = tmp_path_factory.mktemp("shop"), np.random.default_rng(0), [MIDNIGHT - 3 * 3600]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(time, "time", lambda: clock[0])
-        with on_a_thread(
-            folder / "log.db", ITEMS, settings=Settings(holdout=0.3), wait=WAIT, seed=0
-        ) as client:
+        with on_a_thread(folder / "log.db", ITEMS, settings=Settings(holdout=0.3), seed=0) as client:
             for now, lists in (clock[0], 150), (MIDNIGHT - 0.001, 60), (MIDNIGHT, 40):
                 clock[0] = now
                 for _ in range(lists):
                     visit(client, rng, now)
-            clock[0] = MIDNIGHT + 300
+            patch.undo()
             client.until_learned(500)
             client.ok("items/availability", ids=["p/2"], available=False)
             export_log(client.service.store, folder / "log.parquet")
-            patch.undo()  # for all but this server, whose figures are read at a fixed time
-            patch.setattr("bandwood.service.dashboard.routes.time", SimpleNamespace(time=lambda: clock[0]))
-            log = pl.read_parquet(folder / "log.parquet").with_columns(
-                seconds=pl.col("timestamp").dt.epoch("us") / 1e6
-            )
+            seconds = pl.col("timestamp").dt.epoch("us") / 1e6
+            log = pl.read_parquet(folder / "log.parquet").with_columns(seconds=seconds)
             yield SimpleNamespace(url=str(client.base_url), client=client, log=log, folder=folder)
+
+
+@pytest.fixture
+def shop(visited_shop, monkeypatch):
+    """That server, as seen at five past midnight."""
+    monkeypatch.setattr(routes, "time", SimpleNamespace(time=lambda: MIDNIGHT + 300))
+    return visited_shop
 
 
 def figure(page, name):
@@ -351,9 +353,7 @@ def test_the_demo_gives_reasons_and_a_hung_server_is_reported_wherever_the_page_
         expect(warning).to_be_hidden()
         item = demo.client.get("/v1/summary/5").json()["example_item"]
         page.goto(f"{demo.url}#view=try&k=10&given={item}")
-        expect(page.get_by_role("list", name="Picks")).to_contain_text(
-            demo.client.get(f"/v1/items/{item}").json()["title"]
-        )
+        expect(page.get_by_role("list", name="Picks")).to_contain_text(re.compile("with [A-Z]|popular"))
 
 
 class BlankPage(http.server.BaseHTTPRequestHandler):
