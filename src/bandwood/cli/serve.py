@@ -53,6 +53,10 @@ def command(
         str | None, setting("client-key", "The key that may recommend and send feedback.", metavar="KEY")
     ] = None,
     admin_key: AdminKey = None,
+    client_field: Annotated[
+        list[str] | None,
+        setting("client-field", "A further column that the client key may read.", metavar="COLUMN"),
+    ] = None,
     wait: Annotated[
         float | None,
         setting("wait", "How long a decision takes rewards (600 s).", parser=seconds, metavar="TIME"),
@@ -123,7 +127,13 @@ def command(
         wait, holdout = DEMO_WAIT if wait is None else wait, DEMO_HOLDOUT if holdout is None else holdout
         retention = retention or wait + DEMO_RETENTION  # or a demo left running would fill the disk
     keys = keys_for(host, client_key, admin_key)
-    settings = Settings(keys=keys, holdout=holdout or 0.0, retention=retention, snapshot_every=snapshot_every)
+    settings = Settings(
+        keys=keys,
+        holdout=holdout or 0.0,
+        retention=retention,
+        snapshot_every=snapshot_every,
+        client_fields=tuple(column_names(client_field) or ()),
+    )
     given = {
         "policy": chosen_policy(policy, policy_settings) if policy_settings else policy,
         "kinds": pairs(kind, "--kind") or None,

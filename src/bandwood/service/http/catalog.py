@@ -3,36 +3,49 @@
 import asyncio
 from typing import Any
 
+import msgspec
 from litestar.params import FromQuery, JSONBody
+from msgspec.structs import replace
 
 from bandwood.catalog.tree import ROOT
 from bandwood.recommender import events
 from bandwood.recommender.inputs import as_ids
 from bandwood.service.http import messages
-from bandwood.service.http.bodies import FILE_LIMIT, FILE_TYPES
+from bandwood.service.http.bodies import FILE_LIMIT, FILE_TYPES, decode
 from bandwood.service.http.messages import CatalogSize
 from bandwood.service.http.openapi import FileOperation
 from bandwood.service.http.routing import Call, route
 from bandwood.service.service import Service
 from bandwood.tables import read_table
 
+_ROW = msgspec.json.Decoder(messages.Row)
+
 
 class ItemsCall(Call):
     """A call whose items come as a file if its Content-Type says so, and otherwise as JSON."""
 
     async def json(self) -> Any:
+        kind = self.route_handler.opt["body"]
         if self.content_type[0].lower() in FILE_TYPES:
-            return self.route_handler.opt["body"](
-                await self.read_file(lambda path: read_table(path).to_dicts())
-            )
-        body = await super().json()
-        await asyncio.to_thread(messages.check_nesting, body.items)
-        return body
+            return kind(await self.read_file(read_table))
+        return await asyncio.to_thread(_decode_items, await self.body(), kind)
+
+
+def _decode_items(data: bytes, kind: type[messages.Items]) -> messages.Items:
+    """Row by row, since one call for a whole catalog would hold the GIL, and with it every request."""
+    try:
+        others = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+        rows = [_ROW.decode(row) for row in msgspec.json.decode(others.pop("items"), type=list[msgspec.Raw])]
+        message = replace(decode(msgspec.json.encode(others | {"items": []}), kind), items=rows)
+    except (msgspec.DecodeError, ValueError, KeyError, RecursionError):
+        message = decode(data, kind)  # reads NaN, or says what is wrong
+    messages.check_nesting(message.items)
+    return message
 
 
 async def item(request: Call) -> dict[str, Any]:
     """An item's columns."""
-    return await request.read(lambda recommender: recommender.catalog.item(request.id_in_path))
+    return request.recommender.catalog.item(request.id_in_path)
 
 
 @route("POST", "/v1/items", limit=FILE_LIMIT, request_class=ItemsCall, operation_class=FileOperation)

@@ -5,7 +5,6 @@ from typing import Any
 import msgspec
 from litestar.params import JSONBody
 
-from bandwood.catalog import Catalog
 from bandwood.recommender.events import Decided
 from bandwood.recommender.request import Request
 from bandwood.service.http import messages
@@ -19,21 +18,18 @@ from bandwood.service.http.routing import Call, route
 async def recommend(request: Call, data: JSONBody[messages.Recommend]) -> Recommendation:
     """Choose items and open a decision. A repeated id gets the stored answer."""
     asked, fields = data.request(data.k), data.fields
-    if fields or asked.filter.where or asked.boost:
-        await request.read(lambda recommender: _check_columns(request, recommender.catalog, asked, fields))
+    if request.role < Role.ADMIN and (fields or asked.filter.where or asked.boost):
+        check_disclosure(
+            request.recommender.catalog, request.service.settings.client_fields, asked, fields or ()
+        )
+    if fields:
+        request.recommender.catalog.check_fields(fields)
     decided = await request.service.recommend(asked, data.id)
     picks = _picks(decided)
     if fields is not None:
-        rows = await request.read(lambda recommender: recommender.catalog.display(decided.items, fields))
-        for pick, row in zip(picks, rows, strict=True):
+        for pick, row in zip(picks, request.recommender.catalog.display(decided.items, fields), strict=True):
             pick.fields = row
     return Recommendation(decided.id, picks, decided.held_out)
-
-
-def _check_columns(call: Call, catalog: Catalog, asked: Request, fields: list[str] | None) -> None:
-    if call.role < Role.ADMIN:
-        check_disclosure(catalog, call.service.settings.client_fields, asked, fields or ())
-    catalog.check_fields(fields or [])
 
 
 @route("POST", "/v1/reward", Role.CLIENT, errors=(404,))

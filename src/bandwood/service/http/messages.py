@@ -1,5 +1,6 @@
 """The bodies of requests and answers. Their docstrings and limits go into the OpenAPI document."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal, NotRequired, TypeAlias, TypedDict
 
 from msgspec import UNSET, Meta, Struct, UnsetType, json
@@ -17,6 +18,7 @@ MOST_LISTS = 10_000
 MOST_EVENTS = 100_000
 
 ItemId: TypeAlias = str | int
+Row: TypeAlias = dict[str, Any] | ItemId
 UserId: TypeAlias = str | int
 Context: TypeAlias = dict[str, Any] | list[float | None]
 DecisionId: TypeAlias = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
@@ -163,7 +165,7 @@ class Discard(Body):
 class Items(Body):
     """Rows with the catalog's columns, or bare ids."""
 
-    items: list[dict[str, Any] | ItemId]
+    items: list[Row]
 
 
 class Catalog(Items):
@@ -195,6 +197,20 @@ class NewSettings(Body):
     unrewarded: Literal["lowest", "ignore"] | UnsetType = UNSET
     per_cluster: int | UnsetType | None = UNSET
     max_pending: int | UnsetType = UNSET
+
+
+class Unlearn(Body):
+    """A period, a user, or both. A time is in seconds since 1970, or ISO text that is UTC unless it says."""
+
+    since: float | datetime | None = None
+    until: float | datetime | None = None
+    user: UserId | None = None
+
+
+class Undo(Body):
+    """The `id` of an unlearning."""
+
+    id: int
 
 
 class Pick(Struct, omit_defaults=True, gc=False):

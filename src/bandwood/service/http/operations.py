@@ -1,5 +1,7 @@
 """Routes for those who run the service."""
 
+from datetime import UTC, datetime
+
 from litestar import Response
 from litestar.params import JSONBody
 from msgspec import UNSET, convert
@@ -7,10 +9,12 @@ from msgspec.structs import asdict
 
 from bandwood.recommender import Recommender
 from bandwood.recommender.events import SettingsChanged
+from bandwood.recommender.inputs import as_name
 from bandwood.service.http import messages
 from bandwood.service.http.access import Role
 from bandwood.service.http.messages import Health
 from bandwood.service.http.routing import Call, route
+from bandwood.service.unlearning import Unlearning
 
 
 @route("GET", "/v1/model", media_type="application/octet-stream")
@@ -44,7 +48,7 @@ async def metrics(request: Call) -> bytes:
 async def settings(request: Call) -> messages.CurrentSettings:
     """The model's settings."""
     await request.service.follower.catch_up()
-    return await request.read(_settings)
+    return _settings(request.recommender)
 
 
 @route("POST", "/v1/settings")
@@ -53,7 +57,7 @@ async def configure(request: Call, data: JSONBody[messages.NewSettings]) -> mess
     if data.wait is not UNSET:
         request.service.settings.check_retention(data.wait)
     await request.service.change(SettingsChanged(**asdict(data)))
-    return await request.read(_settings)
+    return _settings(request.recommender)
 
 
 def _settings(recommender: Recommender) -> messages.CurrentSettings:
@@ -66,4 +70,27 @@ async def flush(request: Call) -> messages.Flushed:
     return messages.Flushed(await request.service.flush())
 
 
-ROUTES = (settings, configure, flush, model, alive, ready, metrics)
+@route("POST", "/v1/unlearn")
+async def unlearn(request: Call, data: JSONBody[messages.Unlearn]) -> Unlearning:
+    """Unlearn a period or a user, and keep all else. Answers once the model is rebuilt."""
+    user = None if data.user is None else as_name("user", data.user)
+    return await request.service.unlearn(_seconds(data.since), _seconds(data.until), user)
+
+
+def _seconds(time: float | datetime | None) -> float | None:
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp() if isinstance(time, datetime) else time
+
+
+@route("POST", "/v1/unlearn/undo")
+async def undo_unlearning(request: Call, data: JSONBody[messages.Undo]) -> Unlearning:
+    """Learn again what was unlearned."""
+    return await request.service.undo_unlearning(data.id)
+
+
+@route("GET", "/v1/unlearn")
+async def unlearnings(request: Call) -> list[Unlearning]:
+    """What has been unlearned, oldest first."""
+    return await request.service.unlearnings()
+
+
+ROUTES = (settings, configure, flush, unlearn, undo_unlearning, unlearnings, model, alive, ready, metrics)

@@ -1,12 +1,16 @@
 """Routes that ask the model what it would do and why. They open no decision and change nothing."""
 
-from typing import Any
+import time
 
 import numpy as np
 from litestar.params import JSONBody
 
+from bandwood.arrays import Floats
 from bandwood.errors import BandwoodError
-from bandwood.recommender import Recommender
+from bandwood.recommender import batches
+from bandwood.recommender.inputs import as_id, as_ids
+from bandwood.recommender.ranker import Ranker
+from bandwood.recommender.request import MAX_SLOTS, Request
 from bandwood.results import Explanation
 from bandwood.service.dashboard import reasons
 from bandwood.service.http import messages
@@ -20,25 +24,21 @@ MOST_SLOTS_CHOSEN = 1_000_000
 @route("POST", "/v1/explain")
 async def explain(request: Call, data: JSONBody[messages.Explain]) -> reasons.Reasons:
     """Choose items and say why."""
-    asked = data.request(data.k)
-    return await request.read(lambda recommender: reasons.reasons(recommender, asked))
+    return reasons.reasons(request.recommender, data.request(data.k))
 
 
 @route("POST", "/v1/explain/item", errors=(404,))
 async def explain_item(request: Call, data: JSONBody[messages.AboutItem]) -> Explanation:
     """One item's clusters, the parts of its score, and its reasons in words."""
-    options: Any = data.options() | {"user": data.user}
-    return await request.read(lambda recommender: recommender.explain(data.context, data.item, **options))
+    ranker = _ranker(request)
+    return ranker.explain(*_encoded(ranker, data), time.time(), as_id(data.item))
 
 
 @route("POST", "/v1/probability")
 async def probability(request: Call, data: JSONBody[messages.AboutSlot]) -> messages.Probability:
     """The chance that an item fills the next slot."""
-    options: Any = data.options() | {"user": data.user, "after": data.after}
-    found = await request.read(
-        lambda recommender: recommender.probability(data.context, data.item, **options)
-    )
-    return messages.Probability(found)
+    ranker, item, after = _ranker(request), as_id(data.item), as_ids(data.after)
+    return messages.Probability(ranker.probability(*_encoded(ranker, data), time.time(), item, after))
 
 
 @route("POST", "/v1/choose", limit=CHOOSE_LIMIT)
@@ -46,17 +46,24 @@ async def choose(request: Call, data: JSONBody[messages.Choose]) -> messages.Lis
     """Many lists at once, as for a newsletter."""
     count = len(data.contexts or (data.user if isinstance(data.user, list) else ()))
     if count * data.k > MOST_SLOTS_CHOSEN:
-        raise BandwoodError(
-            f"These lists have over {MOST_SLOTS_CHOSEN:,} slots in all; ask for fewer at once."
-        )
-    options: Any = data.options() | {"user": data.user}
+        raise BandwoodError(f"These lists have over {MOST_SLOTS_CHOSEN:,} slots in all; ask for fewer.")
+    return await request.service.shared.read(_lists, request, data)
 
-    def lists(recommender: Recommender) -> messages.Lists:
-        # The model's own random stream must stay as it is on every replica.
-        found = recommender.choose_many(data.contexts, data.k, rng=np.random.default_rng(), **options)
-        return messages.Lists(found.items.tolist(), found.probabilities.tolist(), found.scores.tolist())
 
-    return await request.read(lists, slow=True)
+def _lists(call: Call, data: messages.Choose) -> messages.Lists:
+    options, rng = data.options() | {"user": data.user}, np.random.default_rng()
+    found = batches.choose_many(_ranker(call), data.contexts, data.k, options, time.time(), rng)
+    return messages.Lists(found.items.tolist(), found.probabilities.tolist(), found.scores.tolist())
+
+
+def _ranker(call: Call) -> Ranker:
+    """With this replica's holdout, and one thread so that pages keep the other cores."""
+    return Ranker(call.recommender.model, threads=1, holdout=call.service.settings.holdout)
+
+
+def _encoded(ranker: Ranker, query: messages.Query) -> tuple[Request, Floats]:
+    asked = query.request(MAX_SLOTS)
+    return asked, ranker.encode([ranker.model.encoder.flatten(asked.context)], asked.placement)
 
 
 ROUTES = (explain, explain_item, probability, choose)

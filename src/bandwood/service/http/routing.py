@@ -35,18 +35,14 @@ class Call(litestar.Request[None, None, State]):
         return service
 
     @property
+    def recommender(self) -> Recommender:
+        """To read, between one `await` and the next. It changes only on the event loop."""
+        return self.service.replica.recommender
+
+    @property
     def id_in_path(self) -> str:
         """All that follows the path's second segment. The router would tidy the slashes of an id."""
         return unquote(self.scope["raw_path"].split(b"/", 3)[3])
-
-    async def read(self, reader: Callable[[Recommender], Found], *, slow: bool = False) -> Found:
-        """Look at the model while nothing changes it. A `slow` reader gets a thread."""
-        shared = self.service.shared
-        return (
-            await shared.read(reader, shared.replica.recommender)
-            if slow
-            else reader(shared.replica.recommender)
-        )
 
     async def body(self) -> bytes:
         if not hasattr(self, "_content"):

@@ -6,7 +6,7 @@ import time
 from litestar.params import JSONBody
 
 from bandwood.observations import parse_events, read_observations
-from bandwood.recommender.events import UserForgotten, UsersMerged
+from bandwood.recommender.events import UsersMerged
 from bandwood.recommender.inputs import as_name
 from bandwood.results import Receipt
 from bandwood.service.http import messages
@@ -34,12 +34,11 @@ async def observe(request: Call, data: JSONBody[messages.Events]) -> Receipt:
 @route("POST", "/v1/events/import", errors=(413, 415), limit=FILE_LIMIT, operation_class=FileOperation)
 async def import_events(request: Call) -> Receipt:
     """Learn from a file of orders or events. What an earlier file held counts once."""
-    service, receipt = request.service, Receipt(0, 0, 0)
-    catalog = service.replica.recommender.catalog
+    catalog, receipt = request.recommender.catalog, Receipt(0, 0, 0)
     source = await request.read_file(lambda path: read_observations(path, time.time(), catalog=catalog))
     batches = iter(source.batches())
     while (batch := await asyncio.to_thread(next, batches, None)) is not None:
-        receipt += await service.observe(batch)
+        receipt += await request.service.observe(batch)
     return receipt
 
 
@@ -53,7 +52,7 @@ async def merge_users(request: Call, data: JSONBody[messages.Merge]) -> Done:
 @route("DELETE", "/v1/users/{id:path}")
 async def forget_user(request: Call) -> Done:
     """Erase a user, known or not."""
-    await request.service.change(UserForgotten(as_name("user", request.id_in_path)))
+    await request.service.forget_user(as_name("user", request.id_in_path))
     return Done()
 
 
