@@ -20,8 +20,9 @@ def test_a_period_is_unlearned_and_learned_again(tmp_path):
         assert Recommender.from_bytes(client.to_bytes()).behaviour.events == 1
         assert client.undo_unlearning(done["id"])["undone"]
         assert Recommender.from_bytes(client.to_bytes()).behaviour.events == 3
-        assert client.unlearn(user=1)["events"] == 1
-        assert [each["user"] for each in client.unlearnings()] == [None, "1"]
+        assert client.unlearnings() == [done | {"undone": True}]
+        with pytest.raises(BandwoodError, match="nothing of the user '9'"):
+            client.unlearn(user=9)
         with pytest.raises(BandwoodError, match="what to unlearn"):
             client.unlearn()
 

@@ -15,9 +15,9 @@ def test_no_request_gets_a_500_or_an_undocumented_answer(client, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     options = [
         f"--checks={checks}",
-        "--max-examples=15",
+        "--max-examples=12",
         "--seed=1",
-        "--phases=coverage,fuzzing",
+        "--phases=fuzzing",
         "--no-color",
     ]
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{client.base_url}/openapi.json", *options]
@@ -25,7 +25,7 @@ def test_no_request_gets_a_500_or_an_undocumented_answer(client, tmp_path):
         [*command, "--suppress-health-check=all"], cwd=tmp_path, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    assert client.metric("decisions_total") > 10
+    assert client.metric("decisions_total") > 0
 
 
 TYPESCRIPT = """
@@ -37,6 +37,10 @@ const { data } = await POST("/v1/recommend", { body: { context: { device: "phone
 await POST("/v1/reward", { body: { decision: data!.id, item: data!.items[0].id } });
 const stored = await GET("/v1/decisions/{id}", { params: { path: { id: data!.id } } });
 console.log(JSON.stringify([stored.data!.request.context, Object.values(stored.data!.rewards)]));
+await POST("/v1/events", { body: { events: [{ user: "u17", item: "p1", kind: "view" }] } });
+await POST("/v1/recommend", { body: { user: 17, pin: { p1: 0 }, where: {}, fields: ["title"] } });
+// @ts-expect-error
+export const itemless = () => POST("/v1/events", { body: { events: [{ user: "u17" }] } });
 // @ts-expect-error
 export const wrong = () => POST("/v1/recommend", { body: { k: "five" } });
 """

@@ -124,14 +124,14 @@ class Event(TypedDict):
     id: NotRequired[str | int | None]
 
 
-_EVENT_SCHEMA = json.schema(Event)["$defs"]["Event"]
+_OF_EVENTS = {"extra": {"items": json.schema(Event)["$defs"]["Event"]}}
 
 
 class Events(Body):
     """If one event is bad, none is learned."""
 
     # Only described as `Event`s here, since `parse_events` checks them and says which is bad.
-    events: Annotated[list[Any], Meta(max_length=MOST_EVENTS, extra_json_schema={"items": _EVENT_SCHEMA})]
+    events: Annotated[list[Any], Meta(max_length=MOST_EVENTS, extra_json_schema=_OF_EVENTS)]
 
 
 class Merge(Body):
@@ -292,7 +292,7 @@ class CurrentSettings(Struct):
     unrewarded: str
     per_cluster: int | None
     max_pending: int
-    reward_range: tuple[float, float]
+    reward_range: list[float]
     pending: int
 
 

@@ -33,11 +33,18 @@ def document(routes: Sequence[HTTPRouteHandler]) -> dict[str, Any]:
     found = Litestar(routes, openapi_config=config, logging_config=None).openapi_schema.to_schema()
     for name, schema in found["components"]["schemas"].items():
         if message := getattr(messages, name, None):
-            schema["description"] = inspect.getdoc(message)
-        if message and issubclass(message, messages.Body):
-            schema["additionalProperties"] = False
-            # openapi-typescript would make the caller send every field that has a default.
-            for field in schema["properties"].values():
-                if "default" in field:
-                    field["description"] = f"If left out: {field.pop('default')}."
+            _describe(schema, message)
+    for operation in (each for methods in found["paths"].values() for each in methods.values()):
+        for parameter in operation.get("parameters", ()):
+            parameter["schema"].pop("format", None)  # an id that may hold slashes is no "uri"
     return found
+
+
+def _describe(schema: dict[str, Any], message: type) -> None:
+    schema["description"] = inspect.getdoc(message)
+    if issubclass(message, messages.Body):
+        schema["additionalProperties"] = False
+        # openapi-typescript would make the caller send every field that has a default.
+        for field in schema["properties"].values():
+            if "default" in field:
+                field["description"] = f"If left out: {field.pop('default')}."
