@@ -278,3 +278,45 @@ def test_a_bad_row_is_named_or_skipped(read, line, cause):
 def test_a_table_with_no_items_is_refused(read):
     with pytest.raises(BandwoodError, match=r"no column of items.*'customer', 'total'"):
         read("customer,total\nu,3\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sku,order_date\na,45322.5\n",
+        "sku,Date,Time\na,20240131,12:00\n",
+        "sku,Date,Time\na,2024-01-31,12:00 PM\n",
+        "sku,t_dat\na,2024-01-31T13:00:00+01:00\n",
+        "sku,timestamp\na,1706702400000\n",
+    ],
+)
+def test_each_way_to_write_a_column_of_times(read, text):
+    assert rows(read(text), "time") == [(1_706_702_400,)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "order_id,sku,status\n1,a,Returned\n1,b,Complete\n",
+        "order_id,sku,returned\n1,a,true\n1,b,false\n",
+        "customer,sku,price,status\nu,a,1,canceled\nu,b,1,\n",
+    ],
+)
+def test_a_line_s_own_status_holds_for_that_line(read, text):
+    assert rows(read(text), "item", "kind") == [("a", "refund"), ("b", "purchase")]
+
+
+def test_an_order_may_list_its_items(read):
+    frame = pl.DataFrame({"order_id": [1, 2], "items": [["a", "b"], ["c"]]})
+    for events in read_event_table(frame, NOW), read("order_id,items\n1,a|b\n2,c\n"):
+        assert rows(events, "order", "item") == [("1", "a"), ("1", "b"), ("2", "c")]
+
+
+def test_gaps_in_a_frame_s_numbers_are_missing_values():
+    frame = pl.DataFrame({"item": "a", "time": np.nan, "value": np.nan})
+    assert rows(read_observations(frame, NOW), "time", "value") == [(NOW, None)]
+
+
+def test_a_frame_whose_users_were_not_found_gives_a_warning():
+    with pytest.warns(UserWarning, match="'usr' is the user"):
+        read_observations(pl.DataFrame({"item": "a", "usr": "u"}), NOW)

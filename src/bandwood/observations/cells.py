@@ -9,12 +9,12 @@ from bandwood.observations.batch import (
     MAX_DAYS_AHEAD,
     MAX_ID_CHARACTERS,
     MAX_KIND_CHARACTERS,
-    MAX_SECONDS,
     MAX_VALUE,
     present,
 )
 from bandwood.observations.kinds import usual_kind
-from bandwood.tables import as_ids, numbers_of, seconds_of
+from bandwood.observations.times import seconds_of_day, time_parser
+from bandwood.tables import as_ids, numbers_of
 from bandwood.tables.delimited import OVERFLOW
 from bandwood.tables.frames import as_text
 from bandwood.tables.numbers import Parser
@@ -45,7 +45,10 @@ class CellReader:
             cells = frame[name]
             values[role] = self._parsers[role](cells)
             if (wrong := self._wrong(role, cells, values[role])).any():
-                row, expected = wrong.arg_true()[0], EXPECTED.get(role, "a number")
+                row, expected = (
+                    wrong.arg_true()[0],
+                    EXPECTED.get(role, "a time of day" if role == "clock" else "a number"),
+                )
                 faults.append((row, f"has {brief(cells[row])} in column {name!r}, which must be {expected}"))
                 bad |= wrong
         return pl.DataFrame(values), bad, min(faults)[1] if faults else ""
@@ -54,10 +57,12 @@ class CellReader:
         if role in _IDS:
             return self._id_parser(sample, role)
         if role in _NUMBERS:
-            return numbers_of(sample)
+            numbers = numbers_of(sample)
+            return lambda cells: numbers(cells).fill_nan(None)
         if role == "time":
-            seconds = seconds_of(sample, time_format)
-            return lambda cells: _in_seconds(_by_run(seconds, cells))
+            return time_parser(sample, time_format)
+        if role == "clock":
+            return seconds_of_day
         return _kinds if role == "kind" else _members if role == "shown" else as_text
 
     def _id_parser(self, sample: pl.Series, role: str) -> Parser:
@@ -65,7 +70,7 @@ class CellReader:
         texts = as_ids(sample).drop_nulls()
         are_floats = texts.head(1).str.ends_with(".0").any() and texts.str.contains(r"^\d+\.0$").all()
         gaps = _NO_ID if role == "item" else _NO_ID + _NO_USER
-        if role == "user" and "status" in self._roles:
+        if role == "user" and {"status", "order"} <= self._roles.keys():
             gaps = [*gaps, "0"]  # a guest in WooCommerce
 
         def parse(cells: pl.Series) -> pl.Series:
@@ -76,7 +81,7 @@ class CellReader:
         return parse
 
     def _wrong(self, role: str, cells: pl.Series, values: pl.Series) -> pl.Series:
-        if role in _NUMBERS or role == "time":
+        if role in (*_NUMBERS, "time", "clock"):
             low, high = (0, self._latest) if role == "time" else (-MAX_VALUE, MAX_VALUE)
             wrong = ~values.is_between(low, high).fill_null(False) & cells.is_not_null()
             return wrong & without_markers(as_text(cells)).is_not_null() if wrong.any() else wrong
@@ -100,18 +105,3 @@ def _members(cells: pl.Series) -> pl.Series:
         return cells.cast(pl.List(pl.String))
     members = as_text(cells).str.extract_all(r"""[^|,\[\]"'\s][^|,\[\]"']*""")
     return members.list.eval(pl.element().str.strip_chars())
-
-
-def _by_run(parse: Parser, cells: pl.Series) -> pl.Series:
-    """Times are slow to read, and the lines of an order repeat one."""
-    if cells.dtype != pl.String:
-        return parse(cells)
-    runs = cells.rle_id()
-    return parse(cells.filter(runs.diff().fill_null(1) > 0)).gather(runs)
-
-
-def _in_seconds(times: pl.Series) -> pl.Series:
-    for _ in ("milliseconds", "microseconds", "nanoseconds"):
-        if (too_large := times >= MAX_SECONDS).any():
-            times = (times / 1000).zip_with(too_large, times)
-    return times

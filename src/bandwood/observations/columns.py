@@ -30,8 +30,9 @@ _USUAL_NAMES = {
     "time": "time, timestamp, event timestamp, event time, datetime, order date, invoice date, "
     "order created at, created at, date created gmt, date created, ordered at, purchase date, "
     "transaction date, sale date, processed at, paid at, ts, date",
+    "clock": "time, order time",
     "order": "order, order id, order number, order no, order name, invoice no, invoice, invoice id, "
-    "invoice number, transaction id, basket id, receipt id, amazon order id",
+    "invoice number, transaction id, transaction, basket id, receipt id, increment id, amazon order id",
     "value": "line total, line item revenue, order line total, item total, item revenue, row total, "
     "sales value, value",
     "price": "line price, lineitem price, unit price, item price, item cost, product price, price",
@@ -43,7 +44,8 @@ _USUAL_NAMES = {
     "item title, title, description, name",
     "category": "line item category, item category, product category, category",
     "status": "financial status, order status, status, payment status",
-    "cancelled": "cancelled at, canceled at",
+    "cancelled": "cancelled at, canceled at, cancelled, canceled, is cancelled, is canceled, refunded, "
+    "is refunded, returned, is returned",
     "rating": "rating, stars",
     "clicked": "click, clicked, is click, is clicked, clicks, reward, liked",
     "purchased": "purchase, purchased, bought, conversion, converted",
@@ -97,6 +99,9 @@ def find_roles(sample: pl.DataFrame, given: EventColumns, catalog: "Catalog | No
             found = dict(sorted(found.items(), key=lambda pair: -_known_share(pair[1], catalog)))
         if found and role not in roles:
             roles[role] = free.pop(next(iter(found))).name
+    dated = [column.name for column in free.values() if _has_dates(column)]
+    if "time" not in roles and len(dated) == 1:
+        roles["time"] = dated[0]
     return _settled(roles, sample)
 
 
@@ -143,11 +148,11 @@ def _settled(roles: dict[str, str], sample: pl.DataFrame) -> dict[str, str]:
     if "item" not in roles and "title" not in roles:
         raise BandwoodError(f"There is no column of items. Name one of {listed(sample.columns)} with --item.")
     roles.setdefault("item", roles.get("title", ""))
-    needless = []
+    needless = [] if name_key(roles.get("time", "")).endswith("date") else ["clock"]
     if any(name.startswith(LINE) for name in sample.columns):
         # Beside nested lines, any other total is that of the whole order.
         needless += [role for role in ("value", "amount") if not roles.get(role, LINE).startswith(LINE)]
-    if "order" not in roles:
+    if "kind" in roles and "order" not in roles:
         needless += ["status", "cancelled"]
     if "value" in roles or "price" in roles:
         needless += ["amount"]
@@ -161,12 +166,24 @@ def _settled(roles: dict[str, str], sample: pl.DataFrame) -> dict[str, str]:
 def _fits(role: str, cells: pl.Series) -> bool:
     if role == "shown":
         return cells.dtype.is_nested() or (cells.dtype == pl.String and cells.str.contains(r"[|,]").any())
-    if role == "time" and cells.dtype in (pl.String, pl.Time):
-        # A time of day needs its date. Only the field's own name makes a label such as `Weekend` an error.
-        texts = cells.head(_ROWS_TRIED).cast(pl.String)
-        is_clock = texts.str.contains(r"^\d\d?:\d\d").any()
-        return not is_clock and (cells.name == "time" or cells.str.contains(r"\d").any())
+    if role == "clock" or _has_clocks(cells):
+        return role != "time" and _has_clocks(cells)
+    if role == "time" and cells.dtype == pl.String and cells.name != "time":
+        return cells.str.contains(r"\d").any()  # unlike a label such as `Weekend`
     return not cells.dtype.is_nested()
+
+
+def _has_clocks(cells: pl.Series) -> bool:
+    texts = cells.head(_ROWS_TRIED).cast(pl.String) if cells.dtype in (pl.String, pl.Time) else None
+    return texts is not None and texts.str.contains(r"^\d\d?:\d\d").any()
+
+
+def _has_dates(cells: pl.Series) -> bool:
+    if cells.dtype == pl.String:
+        return (
+            not cells.has_nulls() and cells.head(_ROWS_TRIED).str.contains(r"^(199|20\d)\d-\d\d-\d\d").all()
+        )
+    return cells.dtype in (pl.Datetime, pl.Date)
 
 
 def _known_share(cells: pl.Series, catalog: "Catalog") -> float:

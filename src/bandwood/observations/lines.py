@@ -32,6 +32,7 @@ _IS_FEE = (
 _IS_CANCELLED = (
     r"(?i)^(wc-)?(cancell?ed|refunded|returned|voided|expired|failed|trash|(checkout-|auto-)?draft)$"
 )
+_IS_NOT_SET = r"(?i)^(0[-0.: ]*|false|f|no|n|null|none|nan|nat|n/?a|\\N|-)$"
 
 
 def least_high_rating(ratings: pl.Series) -> float:
@@ -42,7 +43,7 @@ def least_high_rating(ratings: pl.Series) -> float:
 def as_events(
     lines: pl.DataFrame, roles: Collection[str], high_rating: float, *, is_export: bool
 ) -> pl.DataFrame:
-    """Adds `kind`, `value`, `is_cancelled` and `left_out`, the reason why a line is no event."""
+    """Adds `left_out`, why a line is no event. `status` and `cancelled` then say whether it was called off."""
     lines = lines.with_columns(
         pl.lit(None, dtype).alias(name)
         for names, dtype in [
@@ -56,12 +57,12 @@ def as_events(
     value = pl.coalesce("value", pl.col("price") * pl.col("quantity").fill_null(1), "amount")
     is_returned = (kind == PURCHASE) & ((pl.col("quantity") <= 0) | (value < 0))
     return lines.with_columns(
+        time=pl.col("time") + (pl.col("clock").fill_null(0) if "clock" in roles else 0),
         user=pl.coalesce("user", "visitor"),
         kind=pl.when(is_returned).then(pl.lit(REFUND)).otherwise(kind),
         value=value.abs(),
-        is_cancelled=(
-            pl.col("status").str.contains(_IS_CANCELLED) | pl.col("cancelled").str.contains(r"\d")
-        ).fill_null(False),
+        status=pl.col("status").str.contains(_IS_CANCELLED),
+        cancelled=~pl.col("cancelled").str.contains(_IS_NOT_SET),
         # A credit note has a number of its own, which no purchase shares.
         is_credit=(is_returned & pl.col("quantity").ne_missing(0)).fill_null(False),
         left_out=_reason_to_leave_out(lines, roles, kind, high_rating, is_export),
@@ -86,7 +87,7 @@ def _default_kind(roles: Collection[str]) -> pl.Expr:
         return pl.lit(LIKE)
     if "clicked" in roles or "shown" in roles:
         return pl.lit(CLICK)
-    if "kind" not in roles and ("quantity" in roles or "purchased" in roles):
+    if "kind" not in roles and {"quantity", "price", "amount", "purchased"} & {*roles}:
         return pl.lit(PURCHASE)
     return pl.when(pl.col("order").is_null()).then(pl.lit(VIEW)).otherwise(pl.lit(PURCHASE))
 

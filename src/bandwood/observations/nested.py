@@ -7,14 +7,14 @@ import polars as pl
 
 from bandwood.tables import name_key
 from bandwood.tables.documents import decode_json
-from bandwood.tables.frames import from_records
+from bandwood.tables.frames import as_text, from_records
 
 # The prefix of a column that comes from a nested line.
 LINE = "line."
 
 # Google Analytics has `items`, Segment `products`, and WooCommerce `line_items` or `line_item_1`.
-_PACKED = re.compile(r"(properties|ecommerce)?(items|products|lineitems|lineitem\d+)")
-_HOLDS_LINES = r"^\[\s*\{|^\w+:[^|]*\|\w+:"
+_PACKED = re.compile(r"(properties|ecommerce)?(items|products|skus|lineitems|lineitem\d+)")
+_HOLDS_LINES = r"^\[|[|,;]"
 _FIELDS = (
     *("sku", "item_id", "product_id", "name", "item_name", "title", "item_category"),
     *("quantity", "price", "total", "item_revenue", "item_list_index"),
@@ -22,12 +22,12 @@ _FIELDS = (
 
 
 def packed_columns(sample: pl.DataFrame) -> list[str]:
+    if {"item", "itemid", "productid", "sku"} & set(map(name_key, sample.columns)):
+        return []
     return [
         column.name
         for column in sample
-        if _PACKED.fullmatch(name_key(column.name))
-        and column.dtype == pl.String
-        and column.str.contains(_HOLDS_LINES).any()
+        if _PACKED.fullmatch(name_key(column.name)) and as_text(column).str.contains(_HOLDS_LINES).any()
     ]
 
 
@@ -36,7 +36,7 @@ def unpacked(frame: pl.DataFrame, packed: list[str]) -> pl.DataFrame:
     if not packed:
         return frame
     owners, lines = [], []
-    for row, cells in enumerate(frame.select(pl.col(packed).cast(pl.String)).iter_rows()):
+    for row, cells in enumerate(zip(*(as_text(frame[name]) for name in packed), strict=True)):
         found = [line for cell in cells if cell for line in _lines(cell)] or [{}]
         owners += [row] * len(found)
         lines += [{LINE + name: value for name, value in line.items() if name in _FIELDS} for line in found]
@@ -52,7 +52,9 @@ def unpacked(frame: pl.DataFrame, packed: list[str]) -> pl.DataFrame:
 
 def _lines(cell: str) -> list[dict[str, Any]]:
     if cell.startswith("["):
-        return [line for line in decode_json(cell) if isinstance(line, dict)]
+        return [line if isinstance(line, dict) else {"sku": line} for line in decode_json(cell)]
+    if not re.match(r"\w+:[^|]*\|\w+:", cell):
+        return [{"sku": sku.strip()} for sku in re.split("[|,;]", cell)]
     # As in name:Pan|sku:PN-1|quantity:2;name:Pot|sku:PT-1|quantity:1
     lines = (line.split("|") for line in re.split(r";(?=\w+:[^|;]*\|)", cell))
     return [

@@ -15,12 +15,11 @@ _ORDER = pl.col("order").to_physical()
 def with_order_details(events: pl.DataFrame) -> pl.DataFrame:
     """Many exports give the customer, the time and the status only on an order's first line."""
     has_order = pl.col("order").is_not_null()
-    for name in ("user", "time"):
-        if 0 < events.select((pl.col(name).is_null() & has_order).sum()).item() < events.height:
+    for name in ("user", "time", "status", "cancelled"):
+        if 0 < events[name].null_count() < events.height and events.select(has_order.any()).item():
             known = pl.col(name).first(ignore_nulls=True).over(_ORDER)
             events = events.with_columns(pl.coalesce(name, pl.when(has_order).then(known)))
-    cancelled = events.filter("is_cancelled").select(_ORDER.unique()).to_series()
-    is_reversed = (pl.col("kind") == PURCHASE) & (_ORDER.is_in(cancelled.implode()) | pl.col("is_cancelled"))
+    is_reversed = (pl.col("kind") == PURCHASE) & (pl.col("status") | pl.col("cancelled"))
     refund = pl.lit(REFUND, events["kind"].dtype)
     events = events.with_columns(kind=pl.when(is_reversed).then(refund).otherwise("kind"))
     if events["is_credit"].any():
@@ -31,7 +30,7 @@ def with_order_details(events: pl.DataFrame) -> pl.DataFrame:
             order=pl.when(~is_own_number).then("order"),
             id=pl.coalesce("id", line.cast(events["id"].dtype)),
         )
-    return events.drop("is_cancelled", "is_credit")
+    return events.drop("status", "cancelled", "is_credit")
 
 
 def in_time_order(events: pl.DataFrame) -> pl.DataFrame:

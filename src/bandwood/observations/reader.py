@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from bandwood.catalog import Catalog
 
 MAX_EVENTS = 100_000_000
+NO_USERS = "No column names a user or an order, so these events show only what is popular."
 
 _SAMPLE_ROWS = 100_000
 _LAST_SLOT = 1000
@@ -115,7 +116,7 @@ class _Reader:
         lines = lines.with_columns(
             parse(as_text(frame[name])).alias(CONTEXT + name) for name, parse in self._context.items()
         )
-        if not self._is_export and not fault and lines["item"].has_nulls() and "kind" not in self._roles:
+        if not self._is_export and not fault and lines["item"].has_nulls():
             bad, fault = lines["item"].is_null(), "has no item"
         if fault:
             row = frame[_ROW].filter(bad)[0]
@@ -173,7 +174,12 @@ class _Reader:
         self._describe(events)
         events = with_impressions(events) if "shown" in self._roles else events
         return events.select(
-            *FIELDS, "is_event", "is_cancelled", "is_credit", pl.selectors.matches(rf"^position$|^{CONTEXT}")
+            *FIELDS,
+            "is_event",
+            "status",
+            "cancelled",
+            "is_credit",
+            pl.selectors.matches(rf"^position$|^{CONTEXT}"),
         ).cast(self._dtypes)  # type: ignore[arg-type]
 
     def _describe(self, events: pl.DataFrame) -> None:
@@ -225,7 +231,7 @@ class _Reader:
             "Rows with no time, taken to be from now": undated,
         }
         if not self._roles.keys() & {"user", "visitor", "order"}:
-            remarks.append("No column names a user or an order, so these events show only what is popular.")
+            remarks.append(NO_USERS)
         return remarks + [f"{label}: {count:,}." for label, count in counts.items() if count]
 
 

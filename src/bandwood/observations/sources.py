@@ -1,5 +1,6 @@
 """Choose how to read events: straight from dicts, or as a table."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -11,9 +12,10 @@ from bandwood.errors import BandwoodError
 from bandwood.observations.batch import FIELDS, Observations
 from bandwood.observations.columns import EventColumns
 from bandwood.observations.kinds import IMPRESSION, usual_kind
-from bandwood.observations.reader import read_event_table
+from bandwood.observations.reader import NO_USERS, read_event_table
 from bandwood.observations.records import parse_events
 from bandwood.observations.table import EventTable, Showings
+from bandwood.tables.columns import listed
 
 if TYPE_CHECKING:
     from bandwood.catalog import Catalog
@@ -58,7 +60,13 @@ def read_observations(
     if columns is None and isinstance(source, pl.DataFrame) and _is_small_and_plain(source):
         with suppress(BandwoodError):  # a table may write its times and numbers in more ways
             return _OneBatch(parse_events(source.iter_rows(named=True), now))
-    return read_event_table(source, now, columns=columns, catalog=catalog)
+    if getattr(source, "shape", (1,))[0] == 0:
+        return _OneBatch(parse_events([], now))
+    table = read_event_table(source, now, columns=columns, catalog=catalog)
+    ignored = [role.column for role in table.roles if role.role == "ignored"]
+    if ignored and NO_USERS in table.remarks:
+        warnings.warn(f"{NO_USERS} If one of {listed(ignored)} is the user, name it 'user'.", stacklevel=3)
+    return table
 
 
 def _are_rows_of_export(rows: list[Any] | tuple[Any, ...]) -> bool:
@@ -69,7 +77,7 @@ def _are_rows_of_export(rows: list[Any] | tuple[Any, ...]) -> bool:
 
 def _is_small_and_plain(frame: pl.DataFrame) -> bool:
     if frame.height > _FEW_ROWS or not _KNOWN.issuperset(frame.columns):
-        return frame.is_empty()
+        return False
     has_gaps = "order" in frame.columns and any(column.has_nulls() for column in frame)
     return not has_gaps and not (
         "kind" in frame.columns and IMPRESSION in map(usual_kind, map(str, frame["kind"]))
