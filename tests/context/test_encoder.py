@@ -243,7 +243,8 @@ def test_columns_in_use_are_not_taken_away(little_room):
 @pytest.mark.filterwarnings("ignore:the context has reached")
 def test_the_least_used_of_the_idle_columns_are_given_back(little_room):
     encoder = taught([{"season": "winter"}] * 1000 + [{"viewed": [1] * 9}] + [{"viewed": [1]}] * 300)
-    runs = [(rows, encoder.take_reused()) for rows in encoder.learn([{"viewed": [1], "x": 7, "y": "a"}] * 5)]
+    newcomers = encoder.check([{"viewed": [1], "x": 7, "y": "a"}] * 5)
+    runs = [(rows, encoder.take_reused()) for rows in encoder.learn(newcomers)]
     assert (
         cells(encoder, {"season": "winter", "x": 7, "y": "a"}).items()
         >= {"season=winter": 1, "x": 7, "y=a": 1}.items()

@@ -94,3 +94,9 @@ def test_one_match_is_too_few_to_leave_a_log_out():
     shop, log = Recommender(ITEMS, policy="uniform"), clicks(50_000)
     shop.learn(None, log["item_id"], log["click"])
     assert warm_start(shop, open_log(pl.concat([log[:50], clicks(400, seed=1)]))) == 450
+
+
+def test_what_was_learned_live_is_left_out_of_a_later_export():
+    shop = Recommender(ITEMS, policy="uniform")
+    shop.learn(None, TIMED["item_id"][:2010], TIMED["click"][:2010])
+    assert warm_start(shop, open_log(TIMED[777:])) == 990

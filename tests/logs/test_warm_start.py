@@ -96,3 +96,18 @@ def test_a_logged_context_may_be_a_bare_vector():
     shop = Recommender(ITEMS, policy="uniform")
     warm_start(shop, open_log(log.drop("device")))
     assert shop.encoder.encode([[3, 4]]).tolist() == [[3, 4]]
+
+
+def test_an_exported_context_counts_once_however_many_slots_its_list_had():
+    decisions = pl.int_range(100) // 5
+    log = (
+        clicks()
+        .drop("device")
+        .with_columns(
+            decision_id=decisions,
+            slot_probability=0.25,
+            context=pl.format('{{"page": "home", "visit": "v{}"}}', decisions),
+        )
+    )
+    shop = Recommender(ITEMS, policy="uniform")
+    assert warm_start(shop, open_log(log)) == 100 and shop.encoder.names == ["page=home"]

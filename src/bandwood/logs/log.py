@@ -11,7 +11,7 @@ import polars as pl
 
 from bandwood.arrays import Doubles, Ints, Longs
 from bandwood.catalog.tree import NO_NODE
-from bandwood.context.encoder.frames import OBJECTS
+from bandwood.context.encoder.frames import DECISION, OBJECTS
 from bandwood.errors import BandwoodError
 from bandwood.logs.ids import other_spelling, refuse_float_ids
 from bandwood.logs.objects import Objects
@@ -73,7 +73,8 @@ class Log:
         self.reward_range = _reward_range(*self.observed_rewards, plan.has_ratings)
         self.roles = [self._with_range(plan.roles[name]) for name in columns]
         # The names of the context's fields.
-        self.fields = [name for name in _with_prefix(frames[0], CONTEXT).columns if name != OBJECTS] + fields
+        names = _with_prefix(frames[0], CONTEXT).columns
+        self.fields = [name for name in names if name not in (OBJECTS, DECISION)] + fields
         self.remarks = found.remarks
         if self.observed_rewards == (0, 0):
             self.remarks.append("Every reward is 0, so the log cannot tell good items from bad ones.")

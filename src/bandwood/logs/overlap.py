@@ -15,6 +15,7 @@ from bandwood.recommender.fingerprints import (
     Hashes,
     event_code,
     learned_share,
+    learned_stretch,
     mix,
     sample_hashes,
 )
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _MOST_LOGS = 1000
 _MODULUS = 2**52  # exact in any reader of JSON
+CHANCE_SHARE = 0.1  # below this share, rows may be equal to learned ones by chance
 _SURE = 0.98
 
 
@@ -31,7 +33,7 @@ class Overlap:
     """Compares a log with a model's fingerprints. Its arrays are in the order of the file's rows."""
 
     def __init__(self, recommender: "Recommender", log: Log) -> None:
-        self._notes = recommender.notes
+        self._notes, self._learned = recommender.notes, recommender.events_learned
         self._hashes = HashedRows(*np.zeros((3, log.rows), np.uint64))
         self._times, self._has_times = np.zeros(log.rows), log.has_times
         catalog, lowest = recommender.catalog, recommender.reward_range[0]
@@ -60,6 +62,10 @@ class Overlap:
             for span in slice(0, log["rows"]), slice(rows - log["rows"], rows):
                 if _digest(in_file, span) == log["digest"]:
                     learned[span] = True
+        if not learned.any() and self.share(cautious=True) < CHANCE_SHARE:
+            # No fit of a log accounts for these rows, but `learn` or the service may have been given them.
+            known = np.flatnonzero(self._hashes.events)
+            learned[known[learned_stretch(self._notes, self._learned, self._hashes.events[known])]] = True
         doubtful = np.full(rows, not periods)
         for log, span in periods:
             (learned if _digest(in_time, span) == log["digest"] else doubtful)[self._order[span]] = True

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from bandwood.context.encoder.frames import OBJECTS
+from bandwood.context.encoder.frames import DECISION, OBJECTS
 from bandwood.context.encoder.values import UNNAMED
 from bandwood.logs import cells
 from bandwood.logs.cells import Reader
@@ -104,6 +104,8 @@ def make_plan(
         expected = "a JSON object of numbers, texts and lists of them"
         reader = Reader(column, objects.parse, lambda _, texts: texts.is_null(), expected)
         plan.add(CONTEXT + OBJECTS, reader, "context", "objects")
+        if main.extras:
+            plan.readers[CONTEXT + DECISION] = plan.readers[EXTRA + "decision_id"]
     for name in named_columns(survey.sample, given.context, "--context"):
         if name != column:
             _plan_context(plan, survey.sample[name])

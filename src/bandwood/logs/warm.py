@@ -10,13 +10,11 @@ import polars as pl
 from bandwood.arrays import Flags
 from bandwood.errors import BandwoodError
 from bandwood.logs.log import Log
-from bandwood.logs.overlap import Overlap
+from bandwood.logs.overlap import CHANCE_SHARE, Overlap
 from bandwood.logs.roles import ONLY_CLICKS, NoRewards
 
 if TYPE_CHECKING:
     from bandwood.recommender import Recommender
-
-_CHANCE_OVERLAP = 0.1
 
 
 def warm_start(
@@ -83,7 +81,7 @@ def _new_rows(recommender: "Recommender", log: Log, again: bool) -> tuple[Flags,
             log.remarks.append(
                 f"Rows learned before, left out: {(~is_new).sum():,}. --again counts them twice."
             )
-        if is_new.any() and (share := overlap.share(is_new)) > _CHANCE_OVERLAP:
+        if is_new.any() and (share := overlap.share(is_new)) > CHANCE_SHARE:
             log.remarks.append(
                 f"About {share:.0%} of the rows were learned before. They cannot be told from the others, "
                 "and now count twice."

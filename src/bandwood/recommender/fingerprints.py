@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bandwood.arrays import Doubles, Ints
+from bandwood.arrays import Doubles, Ints, Longs
 
 Hashes: TypeAlias = NDArray[np.uint64]
 
@@ -67,14 +67,28 @@ def sample_hashes(notes: dict[str, Any], log: HashedRows) -> dict[str, list[int]
 def learned_share(notes: dict[str, Any], log: HashedRows, *, cautious: bool = False) -> float:
     """About what share of these rows the model has learned. With `cautious`, that takes many matches."""
     shares = [0.0]
-    if note := notes.get("milestones"):
-        found = _milestones_found(np.array(note["runs"], np.uint64), log.events[log.events > 0])
-        shares.append(min((found - cautious) * note["step"] / len(log.events), 1))
+    if "milestones" in notes and not cautious:
+        found = _milestones_found(notes, log.events[log.events > 0])[1]
+        shares.append(min(len(found) * notes["milestones"]["step"] / len(log.events), 1))
     for kind, hashes in _by_kind(log) if "fitted_rows" in notes else ():
         known = np.array(notes["fitted_rows"].get(kind, []), np.uint64)
         comparable = hashes if len(known) < _KEPT else hashes[hashes <= known[-1]]
         shares.append(int(np.isin(comparable, known).sum()) / max(len(comparable) + cautious, 1))
     return max(shares)
+
+
+def learned_stretch(notes: dict[str, Any], learned: int, events: Hashes) -> slice:
+    """The events that line up with the `learned` ones of the model, at every milestone among them."""
+    runs, found = _milestones_found(notes, events)
+    if len(found) < 2:
+        return slice(0)
+    milestones, step = notes["milestones"]["runs"], notes["milestones"]["step"]
+    start = int(found[0]) - milestones.index(runs[found[0]]) * step
+    places = range(start, len(runs), step)
+    agree = all(
+        place < 0 or runs[place] == milestone for place, milestone in zip(places, milestones, strict=False)
+    )
+    return slice(max(start, 0), start + learned) if agree else slice(0)
 
 
 def mix(hashes: Hashes) -> Hashes:
@@ -95,17 +109,18 @@ def _by_kind(log: HashedRows) -> Iterable[tuple[str, Hashes]]:
     yield "runs", runs >> np.uint64(11)
 
 
-def _milestones_found(milestones: Hashes, codes: Hashes) -> int:
-    if len(codes) < _RUN:
-        return 0
+def _milestones_found(notes: dict[str, Any], codes: Hashes) -> tuple[Hashes, Longs]:
+    """The hash of the run that starts at each event, and the places of those that are milestones."""
+    if "milestones" not in notes or len(codes) < _RUN:
+        return codes[:0], np.zeros(0, np.int64)
     half = _RUN // 2
     halves = _windows(codes, half)
     runs = (halves[:-half] * np.uint64(pow(_BASE, half, _MODULUS)) + halves[half:]) % np.uint64(_MODULUS)
-    found = np.flatnonzero(np.isin(runs, milestones))
+    found = np.flatnonzero(np.isin(runs, np.array(notes["milestones"]["runs"], np.uint64)))
     # A common stretch, such as the favourite item shown again and again, could come from any log.
     seen, counts = np.unique(halves[np.isin(halves, halves[np.r_[found, found + half]])], return_counts=True)
     is_rare = np.isin(halves[found], seen[counts == 1]) & np.isin(halves[found + half], seen[counts == 1])
-    return int(is_rare.sum())
+    return runs, found[is_rare]
 
 
 def _windows(codes: Hashes, length: int) -> Hashes:

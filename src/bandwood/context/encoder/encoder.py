@@ -11,13 +11,13 @@ from bandwood.arrays import Flags, Floats
 from bandwood.context.encoder.checks import check_array, check_kinds, check_length, check_rows
 from bandwood.context.encoder.columns import MAX_WIDTH, Columns, price
 from bandwood.context.encoder.fields import Field
-from bandwood.context.encoder.frames import OBJECTS, Columnar, as_columns, as_dicts
+from bandwood.context.encoder.frames import DECISION, OBJECTS, Columnar, as_columns, as_dicts
 from bandwood.context.encoder.readers import READERS
 from bandwood.context.encoder.sightings import Sightings, fingerprint
 from bandwood.context.encoder.values import UNNAMED, Flat, flatten, folded, refusal
 from bandwood.storage.schema.context import EncoderState
 
-# Contexts that have passed `Encoder.check`.
+# Contexts that have passed `Encoder.check`. In a list, the slots of one decision share one object.
 Checked: TypeAlias = list[Flat] | Columnar | Floats
 
 # Kinds are voted on, and the use of columns is noted, in a sample of the contexts: one in so many (a prime,
@@ -82,6 +82,10 @@ class Encoder:
             return check_array(contexts, self._unnamed_length)
         length: int | None = self._unnamed_length
         if hasattr(contexts, "columns") and hasattr(contexts, "shape"):
+            if DECISION in contexts.columns:
+                decisions = contexts[DECISION].rle_id()
+                flats: Any = self.check(contexts.drop(DECISION)[decisions.arg_unique()])
+                return [flats[number] for number in decisions.to_list()]
             if columns := as_columns(contexts, self.flatten):
                 return columns
             # What a service has accepted is not refused when its log is read.
@@ -111,8 +115,10 @@ class Encoder:
             return
         start, length = 0, _SAMPLE_FIRST
         while start < len(contexts):
-            window = contexts[start : start + length]
-            run, changed = self._learn_rows(window) if isinstance(window, list) else self._learn_frame(window)
+            if isinstance(contexts, list):
+                run, changed = self._learn_rows(contexts, start, start + length)
+            else:
+                run, changed = self._learn_frame(contexts[start : start + length])
             if len(run):
                 reused = self.take_reused()  # not until the policy has learned the rows before the change
                 yield run
@@ -204,11 +210,12 @@ class Encoder:
         """For the number of a context, or an array of them."""
         return (number % _SAMPLE_EVERY == 0) | (number < self._sample_until)
 
-    def _learn_rows(self, flats: list[Flat]) -> tuple[Floats, Floats | None]:
+    def _learn_rows(self, flats: list[Flat], start: int, stop: int) -> tuple[Floats, Floats | None]:
         """The rows up to the first that changes the columns, and that one."""
-        matrix, revision = self._blank(len(flats)), self._columns.revision
-        for place, flat in enumerate(flats):
-            row = self.learn_one(flat)
+        matrix, revision = self._blank(min(stop, len(flats)) - start), self._columns.revision
+        for place, flat in enumerate(flats[start:stop]):
+            is_same_decision = start + place > 0 and flat is flats[start + place - 1]
+            row = self.rows([flat])[0] if is_same_decision else self.learn_one(flat)
             if self._columns.revision != revision:
                 return matrix[:place], row
             matrix[place] = row

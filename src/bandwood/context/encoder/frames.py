@@ -18,6 +18,8 @@ from bandwood.context.encoder.values import MAX_FIELDS, Flat, Value, folded
 
 # A log's column of whole contexts, as JSON text. The frame's other columns add fields to them.
 OBJECTS = "(context objects)"
+# Beside it in an export: the adjacent rows of one decision show its context once, and not once for each slot.
+DECISION = "(decision)"
 
 _FEWEST_ROWS = 64  # below this, a row at a time is quicker
 _NUMERIC = re.compile(r"(?i)(u?int|float)(8|16|32|64)")
