@@ -35,7 +35,7 @@ def test_the_shop_learns_from_its_visitors_and_sells_without_the_service(tmp_pat
         visitor = app.test_client()
         visitor.get(f"/products/{links(visitor.get('/'))[0]}")
         assert client.pending == 2
-        assert [bool(each.rewards) for each in server.model().ledger.open] == [True, False]
+        assert [bool(each.earned()) for each in server.model().ledger.open] == [True, False]
         first, *_, second = shop["PRODUCTS"]
         for _ in range(10):
             assert not {first, second} & set(buy(app.test_client(), first, second))

@@ -25,7 +25,7 @@ class ItemsCall(Call):
     """A call whose items come as a file if its Content-Type says so, and otherwise as JSON."""
 
     async def json(self) -> Any:
-        kind = self.route_handler.opt["body"]
+        kind = self.declared.message
         if self.content_type[0].lower() in FILE_TYPES:
             return kind(await self.read_file(read_table))
         return await asyncio.to_thread(_decode_items, await self.body(), kind)

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, NamedTuple, TypeVar, get_type_hints
 from urllib.parse import unquote
 
 import litestar
@@ -23,16 +23,26 @@ from bandwood.service.service import Service
 Found = TypeVar("Found")
 
 
+class Declared(NamedTuple):
+    """Who may call a route, and the type and the most bytes of its body."""
+
+    role: Role
+    message: Any
+    limit: int
+
+
 class Call(litestar.Request[None, None, State]):
-    """An HTTP request. A handler takes it as `request`, and its checked body as `data`."""
+    """An HTTP request that was admitted. A handler takes it as `request`, and its checked body as `data`."""
 
-    role: Role  # of the key that was sent
-    sent_headers: dict[bytes, bytes]
-
-    @property
-    def service(self) -> Service:
-        service: Service = self.app.state["service"]
-        return service
+    def __init__(self, scope: Any, receive: Any, send: Any) -> None:
+        super().__init__(scope, receive, send)
+        self.service: Service = scope["litestar_app"].state["service"]
+        self.declared: Declared = scope["route_handler"].opt["declared"]
+        self._sent_headers: dict[bytes, bytes] = dict(scope["headers"])
+        self._content: bytes | None = None
+        # Not one of Litestar's guards, for each of which it copies the whole route.
+        keys, needed = self.service.settings.keys, self.declared.role
+        self.role = admit(keys, needed, scope["method"], scope["path"], self._sent_headers)
 
     @property
     def recommender(self) -> Recommender:
@@ -44,20 +54,22 @@ class Call(litestar.Request[None, None, State]):
         """All that follows the path's second segment. The router would tidy the slashes of an id."""
         return unquote(self.scope["raw_path"].split(b"/", 3)[3])
 
+    async def content(self) -> bytes:
+        if self._content is None:
+            self._content = await bodies.read(self.receive, self._sent_headers, self.declared.limit)
+        return self._content
+
     async def body(self) -> bytes:
-        if not hasattr(self, "_content"):
-            limit = self.route_handler.opt["limit"]
-            self._content = await bodies.read(self.receive, self.sent_headers, limit)
-        return self._content or b"{}"
+        """For Litestar, which would refuse an empty body though every field is optional."""
+        return await self.content() or b"{}"
 
     async def json(self) -> Any:
         # Litestar's own conversion is slower, and would take the text "5" for a number.
-        return bodies.decode(await self.body(), self.route_handler.opt["body"])
+        return bodies.decode(await self.body(), self.declared.message)
 
     async def read_file(self, reader: Callable[[Path], Found]) -> Found:
         """Give the body to a reader of files, in a thread."""
-        await self.body()
-        return await asyncio.to_thread(bodies.as_file, self._content, reader)
+        return await asyncio.to_thread(bodies.as_file, await self.content(), reader)
 
 
 def route(
@@ -75,10 +87,6 @@ def route(
     `errors` are the statuses beyond those that any route can give, and `options` are Litestar's.
     """
 
-    async def guard(call: Any, _: object) -> None:
-        call.sent_headers = dict(call.scope["headers"])
-        call.role = admit(call.service.settings.keys, role, method, path, call.sent_headers)
-
     def declare(handler: Callable[..., Awaitable[Any]]) -> HTTPRouteHandler:
         body = get_type_hints(handler).get("data")
         statuses = {400, 403, 422, 503, *errors, *((401,) if role else ()), *((413, 415) if body else ())}
@@ -86,8 +94,7 @@ def route(
             path,
             http_method=method,
             status_code=200,
-            guards=[guard],
-            opt={"body": body, "limit": limit},
+            opt={"declared": Declared(role, body, limit)},
             operation_id=handler.__name__,
             summary=inspect.getdoc(handler),
             description=f"Needs the {role.name.lower()} key, if the server has keys." if role else None,
