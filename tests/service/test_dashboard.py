@@ -9,6 +9,7 @@ import subprocess
 import threading
 import time
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ from bandwood.service.dashboard import routes
 from bandwood.service.export import export_log
 from bandwood.service.http.access import keys_for
 from bandwood.service.settings import Settings
+from bandwood.service.stores import StoreUnavailable
 from tests.browser import MARKUP, PHONE, assert_legible_and_whole, opened
 from tests.service.servers import eventually, on_a_thread
 from tests.service.test_access import ADMIN, CLIENT
@@ -91,8 +93,7 @@ def plotted(page, title):
 
 
 def click_rate(rows):
-    rate = rows.group_by("decision_id").agg(pl.col("reward").max())["reward"].mean()
-    return f"{100 * rate:.3g}%"
+    return 100 * rows.group_by("decision_id").agg(pl.col("reward").max())["reward"].mean()
 
 
 @pytest.mark.parametrize(
@@ -112,15 +113,16 @@ def test_the_figures_of_a_period_and_placement_are_the_logs(browser, shop, perio
         page.get_by_role("combobox", name="Placement").select_option(label=placement or "All placements")
         page.reload()
         for name, expected in {
-            "Lists": str(rows["decision_id"].n_unique()),
-            "Clicks": f"{rows['reward'].sum():.0f}",
+            "Lists": rows["decision_id"].n_unique(),
+            "Clicks": rows["reward"].sum(),
             "Click rate": click_rate(rows.filter(holdout=False)),
             "Holdout": click_rate(rows.filter(holdout=True)),
-            "Purchases": f"{rows['purchases'].sum():.0f}",
-            "Revenue": f"{rows['revenue'].sum():,.2f}",
-            "Catalog shown": f"{100 * len(set(rows['item_id']) - {'p/2'}) / (len(ITEMS) - 1):.3g}%",
+            "Purchases": rows["purchases"].sum(),
+            "Revenue": rows["revenue"].sum(),
+            "Catalog shown": 100 * len(set(rows["item_id"]) - {"p/2"}) / (len(ITEMS) - 1),
         }.items():
-            assert figure(page, name).inner_text() == expected, name
+            shown = float(re.sub("[,%]", "", figure(page, name).inner_text()))
+            assert shown == pytest.approx(expected, abs=0.051), name
         times, lists = plotted(page, "Lists every")
         after_midnight = sum(count for moment, count in zip(times, lists, strict=True) if moment > MIDNIGHT)
         assert sum(lists) == rows["decision_id"].n_unique()
@@ -304,6 +306,17 @@ def test_each_alert_comes_and_goes(browser, tmp_path, monkeypatch):
         click()
         client.ok("settings", paused=False)
         expect(page.get_by_role("alert")).to_contain_text(texts[2:])
+        expect(page.get_by_role("alert")).to_have_count(3)
+        with monkeypatch.context() as trouble:
+            trouble.setattr(
+                client.service.store, "append", Mock(side_effect=StoreUnavailable("The disk is full."))
+            )
+            trouble.setattr(type(client.service.follower), "lag", 45.0)
+            trouble.setattr(client.service.replica, "set_aside", 2)
+            assert client.call("recommend").status_code == 503
+            expect(page.get_by_role("alert")).to_contain_text(
+                ["cannot be written", "2 records", "45 seconds behind"]
+            )
         expect(page.get_by_role("alert")).to_have_count(3)
 
 

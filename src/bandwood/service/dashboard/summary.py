@@ -100,6 +100,7 @@ class Summary(Struct):
     lag: float
     holdout: float
     store_failing: bool
+    set_aside: int  # records of the log that could not be applied
     rewards_stopped: bool
     paused: bool
     holding_back: bool
@@ -134,6 +135,7 @@ def summary(service: Service, seconds: float, placement: str | None, now: float)
         holdout=service.settings.holdout,
         store_failing=service.committer.failure is not None,
         rewards_stopped=service.rewards_have_stopped(),
+        set_aside=replica.set_aside,
         paused=recommender.settings.paused,
         holding_back=getattr(recommender.learner, "holding_back", False),
         keyed=service.settings.keys is not None,

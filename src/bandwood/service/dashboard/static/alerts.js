@@ -35,6 +35,7 @@ export function alerts(summary) {
   const arrived = Object.values(events).reduce((sum, count) => sum + count, 0);
   return [
     summary.store_failing && banner("bad", "The store cannot be written, so requests are being refused."),
+    summary.set_aside > 0 && banner("bad", `${counted(summary.set_aside, "record")} of the log could not be applied. The server’s output has the details.`),
     ...summary.placements.filter((placement) => placement.rewards_stopped).map((placement) => silence(placement, noun)),
     summary.paused && banner("", "Learning is paused. Lists are still served."),
     summary.holding_back && banner("", `Learning is held back, because far fewer ${noun}s arrive than usual. It goes on when they return.`),
