@@ -43,7 +43,10 @@ def least_high_rating(ratings: pl.Series) -> float:
 def as_events(
     lines: pl.DataFrame, roles: Collection[str], high_rating: float, *, is_export: bool
 ) -> pl.DataFrame:
-    """Adds `left_out`, why a line is no event. `status` and `cancelled` then say whether it was called off."""
+    """Adds `left_out`: why a line is no event.
+
+    `status` and `cancelled` become true if it was called off.
+    """
     lines = lines.with_columns(
         pl.lit(None, dtype).alias(name)
         for names, dtype in [

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from bandwood.arrays import Ints
+from bandwood.arrays import Flags, Ints, Longs
 from bandwood.observations.kinds import IMPRESSION, PURCHASE, REFUND
 
 # What a visitor does with an item this soon after it was shown is a response to it.
@@ -46,20 +46,31 @@ def in_time_order(events: pl.DataFrame) -> pl.DataFrame:
 
 def responded(events: pl.DataFrame, *, has_times: bool) -> pl.Series:
     """For each event, whether it is an impression that its user then acted on."""
-    user, item = pl.col("user").to_physical().cast(pl.Int64).fill_null(-1), pl.col("item").to_physical()
-    rows = events.select(user, item, "time", "kind").with_row_index("row")
-    shown = rows.filter(pl.col("kind") == IMPRESSION).with_columns(shown="row", shown_at="time")
-    acts = rows.filter(~pl.col("kind").is_in([IMPRESSION, REFUND])).join_asof(
-        shown, on="row", by=["user", "item"], check_sortedness=False
+    is_shown, is_act = (
+        events.select(condition).to_series().to_numpy()
+        for condition in (pl.col("kind") == IMPRESSION, ~pl.col("kind").is_in([IMPRESSION, REFUND]))
     )
-    is_response = (pl.col("time") - pl.col("shown_at") <= RESPONSE_SECONDS).fill_null(False)
-    answered = acts.filter(is_response)["shown"]
+    users, items = ((events[name].to_physical() + 1).fill_null(0).to_numpy() for name in ("user", "item"))
+    times, answered = events["time"].to_numpy(), np.zeros(events.height, bool)
+
+    acts, shown = _latest_shown(np.lexsort((items, users)), is_shown, is_act)
+    is_response = (users[acts] == users[shown]) & (items[acts] == items[shown])
+    is_response &= times[acts] - times[shown] <= RESPONSE_SECONDS
+    answered[shown[is_response]] = True
     if has_times:
         # Some trackers date a click by its impression, and name the visitor in another way.
-        instants = shown.group_by("item", "time").agg(pl.col("shown").last())
-        others = acts.filter(~is_response).select("item", "time").join(instants, on=["item", "time"])
-        answered = pl.concat([answered, others["shown"]])
-    return pl.repeat(False, events.height, eager=True).scatter(answered, True)
+        is_act = is_act.copy()
+        is_act[acts[is_response]] = False
+        acts, shown = _latest_shown(np.lexsort((is_act, items, times)), is_shown, is_act)
+        answered[shown[(items[acts] == items[shown]) & (times[acts] == times[shown])]] = True
+    return pl.Series(answered)
+
+
+def _latest_shown(order: Longs, is_shown: Flags, is_act: Flags) -> tuple[Longs, Longs]:
+    """The acts, and for each the last impression before it when the events are put in this order."""
+    places = np.maximum.accumulate(np.where(is_shown[order], np.arange(len(order), dtype=np.int32), -1))
+    wanted = is_act[order] & (places >= 0)
+    return order[wanted], order[places[wanted]]
 
 
 def _first_lines(events: pl.DataFrame) -> Ints:
