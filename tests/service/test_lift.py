@@ -53,10 +53,10 @@ def test_a_holdout_with_no_clicks_loses_only_once_it_should_have_had_some():
     def clicks(visitors, clicked):
         return Moments(visitors, clicked, visitors, clicked, clicked)
 
-    assert lift(clicks(10, 8), clicks(2, 0)).verdict == "too early"
+    assert lift(clicks(100, 8), clicks(20, 0)).verdict == "too early"
     found = lift(clicks(400, 200), clicks(100, 0))
     assert (found.verdict, found.value, found.high) == ("better", None, None)
-    assert lift(clicks(400, 200), clicks(0, 0)) is lift(clicks(400, 0), clicks(100, 0)) is None
+    assert lift(clicks(400, 200), clicks(9, 0)) is lift(clicks(400, 0), clicks(100, 0)) is None
 
 
 def results(experiments):

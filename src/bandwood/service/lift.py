@@ -14,6 +14,8 @@ import msgspec
 ALPHA = 0.05 / 3
 # The mixture's prior on the log of the ratio has a spread of 0.2. This changes the power, not the validity.
 PRIOR_PRECISION = 25.0
+# With fewer in a group, its variance is a guess.
+FEWEST_VISITORS = 10
 
 
 class Moments(NamedTuple):
@@ -56,7 +58,7 @@ def lift(model: Moments, holdout: Moments) -> Lift | None:
     both = model.joined(holdout)
     # A small group that has not yet had its rare large order looks steadier than it is, so take the largest.
     scale = max(model.dispersion, holdout.dispersion, both.dispersion)
-    if min(model.n, holdout.n) <= 0 or min(model.y, holdout.y) < 0 or not 1e-9 < scale < math.inf:
+    if min(model.n, holdout.n) < FEWEST_VISITORS or not 1e-9 < scale < math.inf:
         return None
     count, even = both.y / scale, model.n / both.n
     low, high = _wilson(model.y / both.y, count, _boundary(count * even * (1 - even)))
