@@ -115,6 +115,7 @@ def test_orders_are_learned_from_a_file_a_frame_or_dicts_and_count_once(shop, tm
     assert shop.observe(tmp_path / "orders.csv") == Receipt(80, 0, 0)
     assert shop.observe(pd.DataFrame(ORDERS[:100])) == Receipt(20, 80, 0)
     assert shop.observe(iter([*ORDERS, {"item": "unheard of"}])) == Receipt(20, 100, 1)
+    assert shop.observe([{"item": 9, "id": 0}] * 2 + [{"item": 9, "id": math.nan}]) == Receipt(2, 1, 0)
     assert shop.probability(None, "4", given=["3"]) > 0.5
     assert "Thing 3" in " ".join(shop.explain(None, "4", given=["3"]).reasons)
 

@@ -199,7 +199,11 @@ class Client:
 
 
 def _with_id(event: Any) -> Any:
-    """An id makes a retried event count once. A purchase needs none if it names its order."""
-    if not isinstance(event, Mapping) or event.get("id") or event.get("order"):
+    """An id makes a retried event count once. So does an order."""
+    if not isinstance(event, Mapping) or _is_given(event.get("id")) or _is_given(event.get("order")):
         return event
     return {**event, "id": uuid.uuid4().hex}
+
+
+def _is_given(value: Any) -> bool:
+    return bool(value) if isinstance(value, str) else value is not None and value == value  # not NaN
