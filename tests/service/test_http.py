@@ -55,6 +55,7 @@ def test_odd_ids_stay_distinct_and_unchanged(address):
             assert client.reward(odd, odd) == "recorded"
             assert client.decision(quote(odd, safe=""))["rewards"] == {odd: 1}
         assert client.recommend(among=[9007199254740993])[1] == ["9007199254740993"]
+        assert client.get(f"{client.base_url}//v1/decisions/a/b").json()["id"] == "a/b"
         assert client.get("/v1/decisions/a%00b").status_code == 404
 
 
@@ -152,6 +153,13 @@ BAD = [
     ("finish", '{"decision": "d", "rewards": {"p1": 1, "p3": 1}}', "p3"),
     ("reward", '{"decision": "d", "item": "p1", "value": 1' + "0" * 400 + "}", "value"),
     ("items", '{"items": [{"id": "new", "a": ' + "[" * 900 + "]" * 900 + "}]}", "nested"),
+    ("items", "id,title\nnew,Kettle", "Content-Type"),
+    ("items", '{"items": [{"id": "new"}], "itmes": []}', "itmes"),
+    ("events", '{"events": [{"item": "p1"}, {"item": "p2", "tiem": 5}]}', "Event 2"),
+    ("events/import", "", "The body: "),
+    ("merge", '{"old": "", "new": "ann"}', "user"),
+    ("settings", '{"wait": -1}', "wait"),
+    ("choose", json.dumps({"user": ["ann"] * 1001, "k": 1000}), "1,000,000 slots"),
     ("items", '{"items": "items.csv"}', "items"),
     ("items", '{"items": [{"id": "new"}, {"title": "no id"}]}', "id"),
 ]

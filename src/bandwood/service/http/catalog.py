@@ -8,6 +8,7 @@ from litestar.params import FromQuery, JSONBody
 from msgspec.structs import replace
 
 from bandwood.catalog.tree import ROOT
+from bandwood.errors import BandwoodError
 from bandwood.recommender import events
 from bandwood.recommender.inputs import as_ids
 from bandwood.service.http import messages
@@ -28,7 +29,10 @@ class ItemsCall(Call):
         kind = self.declared.message
         if self.content_type[0].lower() in FILE_TYPES:
             return kind(await self.read_file(read_table))
-        return await asyncio.to_thread(_decode_items, await self.body(), kind)
+        body = await self.body()
+        if b"{" not in body:
+            raise BandwoodError('Send {"items": [...]}, or a file with its Content-Type, such as text/csv.')
+        return await asyncio.to_thread(_decode_items, body, kind)
 
 
 def _decode_items(data: bytes, kind: type[messages.Items]) -> messages.Items:

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from pathlib import Path
@@ -53,7 +54,7 @@ class Call(litestar.Request[None, None, State]):
     @property
     def id_in_path(self) -> str:
         """All that follows the path's second segment. The router would tidy the slashes of an id."""
-        return unquote(self.scope["raw_path"].split(b"/", 3)[3])
+        return unquote(re.sub(rb"^(/+[^/]+){2}/", b"", self.scope["raw_path"]))
 
     async def content(self) -> bytes:
         if self._content is None:
