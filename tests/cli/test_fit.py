@@ -40,7 +40,7 @@ def test_a_shop_export_with_variant_rows():
     Path("items.csv").write_text(
         'Handle,Title,Body (HTML),Size\na,Pan,"<p>Big\npan</p>",S\na,,,M\nb,Mug,,S\n'
     )
-    assert "same id: 1." in succeeding("fit", "items.csv", "-o", MODEL).messages
+    assert "same product: 1." in succeeding("fit", "items.csv", "-o", MODEL).messages
     assert sorted(recommended()["titles"]) == ["Mug", "Pan"]
 
 

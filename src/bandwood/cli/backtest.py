@@ -38,7 +38,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Replay the end of your own events, and compare bandwood's lists with simple baselines."""
-    from bandwood.catalog import ItemColumns
     from bandwood.cli.summary import print_events
     from bandwood.evaluation.backtest.run import Replay
     from bandwood.observations import EventColumns
@@ -58,13 +57,7 @@ def command(
                 time_format=time_format,
                 ignore=ignored,
             ),
-            item_columns=ItemColumns(
-                id=id_column,
-                category=column_names(category),
-                embedding=embedding,
-                title=title,
-                ignore=ignored,
-            ),
+            item_columns=options.item_columns(id_column, category, embedding, title, ignored),
             skip_bad_rows=skip_bad_rows,
             k=k,
             share=share,

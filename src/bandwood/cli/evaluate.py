@@ -49,7 +49,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Estimate from a log whether a policy or a model would have beaten the system that made it."""
-    from bandwood.catalog import ItemColumns
     from bandwood.cli.policy import chosen_policy
     from bandwood.cli.summary import print_events, print_log
     from bandwood.evaluation.run import compare, prepare
@@ -78,13 +77,7 @@ def command(
                 context=column_names(context),
                 ignore=ignored,
             ),
-            item_columns=ItemColumns(
-                id=id_column,
-                category=column_names(category),
-                embedding=embedding,
-                title=title,
-                ignore=ignored,
-            ),
+            item_columns=options.item_columns(id_column, category, embedding, title, ignored),
             skip_bad_rows=skip_bad_rows,
             seed=seed or 0,
         )

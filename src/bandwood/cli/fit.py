@@ -74,7 +74,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Build a model from a catalog, events and a log, or any of them, or continue one."""
-    from bandwood.catalog import ItemColumns
     from bandwood.cli.fitting import Job, report, run
     from bandwood.cli.policy import chosen_policy
     from bandwood.cli.sources import Files
@@ -123,9 +122,7 @@ def command(
         files=files,
         model=model,
         output=output,
-        item_columns=ItemColumns(
-            id=id_column, category=column_names(category), embedding=embedding, title=title, ignore=ignored
-        ),
+        item_columns=options.item_columns(id_column, category, embedding, title, ignored),
         force=force,
         again=again,
         settings={name: setting for name, setting in settings.items() if setting is not None},

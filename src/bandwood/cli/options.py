@@ -2,11 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from bandwood.errors import BandwoodError
+
+if TYPE_CHECKING:
+    from bandwood.catalog import ItemColumns
 
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 Seed = Annotated[int | None, Option("--seed", min=0, help="Make the result repeatable.")]
@@ -64,6 +67,20 @@ PolicySettings = Annotated[
 def column_names(given: list[str] | None) -> list[str] | None:
     """A repeated option's values, each of which may list several with commas."""
     return None if given is None else [name.strip() for names in given for name in names.split(",") if name]
+
+
+def item_columns(
+    id_column: str | None,
+    category: list[str] | None,
+    embedding: str | None,
+    title: str | None,
+    ignored: list[str],
+) -> "ItemColumns":
+    from bandwood.catalog import ItemColumns
+
+    return ItemColumns(
+        id=id_column, category=column_names(category), embedding=embedding, title=title, ignore=ignored
+    )
 
 
 def pairs(given: list[str] | None, option: str) -> dict[str, str]:

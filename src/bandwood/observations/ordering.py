@@ -4,11 +4,13 @@ import numpy as np
 import polars as pl
 
 from bandwood.arrays import Flags, Ints, Longs
+from bandwood.observations.batch import FIELDS
 from bandwood.observations.kinds import IMPRESSION, PURCHASE, REFUND
 
 # What a visitor does with an item this soon after it was shown is a response to it.
 RESPONSE_SECONDS = 1800
 
+_LAST_SLOT = 1000
 _ORDER = pl.col("order").to_physical()
 
 
@@ -44,7 +46,17 @@ def in_time_order(events: pl.DataFrame) -> pl.DataFrame:
     return events if (firsts[1:] >= firsts[:-1]).all() else events[np.argsort(firsts, kind="stable")]
 
 
-def responded(events: pl.DataFrame, *, has_times: bool) -> pl.Series:
+def with_responses(events: pl.DataFrame, *, has_times: bool) -> pl.DataFrame:
+    """Adds `responded` and `position` if any impression had a response. If none had, only the fields stay."""
+    has_impressions = events.select((pl.col("kind") == IMPRESSION).any()).item()
+    if not has_impressions or not (responded := _responded(events, has_times)).any():
+        return events.select(FIELDS)
+    place = pl.col("position") if "position" in events else pl.lit(0)
+    slot = (place - place.min().clip(0, 1)).fill_null(0).clip(0, _LAST_SLOT).cast(pl.Int32)
+    return events.with_columns(responded=responded, position=slot)
+
+
+def _responded(events: pl.DataFrame, has_times: bool) -> pl.Series:
     """For each event, whether it is an impression that its user then acted on."""
     is_shown, is_act = (
         events.select(condition).to_series().to_numpy()

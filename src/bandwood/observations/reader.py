@@ -1,8 +1,7 @@
 """Read an order export or an event log, batch by batch, into an `EventTable`."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -11,13 +10,13 @@ from bandwood.errors import BandwoodError
 from bandwood.observations.batch import FIELDS, present
 from bandwood.observations.cells import CellReader
 from bandwood.observations.columns import EventColumns, find_context, find_roles
-from bandwood.observations.kinds import IMPRESSION, REFUND
-from bandwood.observations.lines import FEES, LOW_RATINGS, as_events, least_high_rating, with_impressions
+from bandwood.observations.items import Descriptions, Titles
+from bandwood.observations.lines import LOW_RATINGS, as_events, least_high_rating, with_impressions
 from bandwood.observations.nested import LINE, packed_columns, unpacked
-from bandwood.observations.ordering import in_time_order, responded, with_order_details
+from bandwood.observations.ordering import in_time_order, with_order_details, with_responses
+from bandwood.observations.summary import LeftOut, column_roles, remarks_on
 from bandwood.observations.table import CONTEXT, EventTable
-from bandwood.tables import ColumnRole, Source, numbers_of, read_batches, read_table
-from bandwood.tables.columns import listed
+from bandwood.tables import Source, numbers_of, read_batches, read_table
 from bandwood.tables.frames import as_text
 from bandwood.tables.survey import survey
 from bandwood.tables.values import parser_for
@@ -26,16 +25,11 @@ if TYPE_CHECKING:
     from bandwood.catalog import Catalog
 
 MAX_EVENTS = 100_000_000
-NO_USERS = "No column names a user or an order, so these events show only what is popular."
 
 _SAMPLE_ROWS = 100_000
-_LAST_SLOT = 1000
 _ROW = "<row>"
-_REASONS = {
-    "user": "the site must send these same ids as user",
-    "visitor": "stands in where there is no user",
-    "shown": "the items that were on the page",
-}
+# Beside the fields, what the steps that see all events at once need.
+_KEPT = rf"^(is_event|status|cancelled|is_credit|position|{CONTEXT}.*)$"
 
 
 def read_event_table(
@@ -67,7 +61,7 @@ class _Reader:
     def __init__(
         self, sample: pl.DataFrame, given: EventColumns, catalog: "Catalog | None", now: float, skip: bool
     ) -> None:
-        self._catalog, self._now, self._skip_bad_rows = catalog, now, skip
+        self._now, self._skip_bad_rows = now, skip
         self._packed = packed_columns(sample)
         self._outer_columns = sample.columns
         sample = self._sample = unpacked(sample, self._packed)
@@ -81,164 +75,75 @@ class _Reader:
         # Each text is held once, and an event holds its number.
         repeated = ["item", "user", "kind", "order", *["id"] * ("id" not in roles)]
         self._dtypes = {name: pl.Categorical(pl.Categories.random()) for name in repeated}
-        self._left_out: Counter[str] = Counter()
-        self._examples: dict[str, str] = {}
-        self._descriptions: list[pl.DataFrame] = []
-        self._ids_by_title: dict[str | None, str] | None = None
+        self._left_out = LeftOut({LOW_RATINGS: f"below {self._high_rating:g}"})
+        self._titles, self._descriptions = Titles(catalog), Descriptions(roles if catalog is None else {})
 
     def table(self, frames: Iterable[pl.DataFrame], is_file: bool) -> EventTable:
-        parts, rows = [], 0
-        for frame in frames:
-            parts.append(self._events(self._lines(frame, rows)))
-            if (rows := rows + frame.height) > MAX_EVENTS:
-                raise BandwoodError(f"There are more than {MAX_EVENTS:,} rows. Give them in several files.")
-        events = with_order_details(pl.concat(parts, how="vertical_relaxed"))
-        del parts
-        events = (events if events["is_event"].all() else events.filter("is_event")).drop("is_event")
-        undated = events["time"].null_count() if "time" in self._roles else 0
-        events = in_time_order(events.with_columns(pl.col("time").fill_null(self._now)))
-        events = self._with_responses(events).with_columns(pl.col("time").clip(None, present(self._now)))
+        events = with_order_details(pl.concat(self._parts(frames), how="vertical_relaxed"))
+        events = events if events["is_event"].all() else events.filter("is_event")
+        remarks = self._left_out.remarks() + remarks_on(events, self._roles, events["time"].null_count())
+        events = in_time_order(events.drop("is_event").with_columns(pl.col("time").fill_null(self._now)))
+        events = with_responses(events, has_times="time" in self._roles)
+        context = list(self._context) if "responded" in events.columns else []
         return EventTable(
-            frame=events,
-            descriptions=self._described(),
-            roles=self._column_roles("responded" in events.columns),
-            remarks=self._remarks(events, undated),
-            left_out=self._left_out,
+            frame=events.with_columns(pl.col("time").clip(None, present(self._now))),
+            descriptions=self._descriptions.commonest(),
+            roles=column_roles(self._sample.columns, self._roles, context),
+            remarks=remarks,
+            left_out=self._left_out.counts,
             has_times="time" in self._roles,
             is_file=is_file,
         )
+
+    def _parts(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        rows = 0
+        for frame in frames:
+            yield self._events(self._completed(self._lines(frame, rows)))
+            if (rows := rows + frame.height) > MAX_EVENTS:
+                raise BandwoodError(f"There are more than {MAX_EVENTS:,} rows. Give them in several files.")
 
     def _lines(self, frame: pl.DataFrame, rows_before: int) -> pl.DataFrame:
         """The good rows, with a column for each role."""
         frame = _with_columns(frame, self._outer_columns).with_row_index(_ROW, rows_before + 1)
         frame = _with_columns(unpacked(frame, self._packed), self._sample.columns)
         lines, bad, fault = self._cells.read(frame)
-        lines = lines.with_columns(
-            parse(as_text(frame[name])).alias(CONTEXT + name) for name, parse in self._context.items()
-        )
         if not self._is_export and not fault and lines["item"].has_nulls():
             bad, fault = lines["item"].is_null(), "has no item"
         if fault:
             row = frame[_ROW].filter(bad)[0]
             if not self._skip_bad_rows:
                 raise BandwoodError(f"Row {row} {fault}. Correct it, or use --skip-bad-rows.")
-            self._left_out["Bad rows"] += int(bad.sum())
-            self._examples.setdefault("Bad rows", f"the first is row {row}, which {fault}")
-        return self._completed(lines.filter(~bad))
+            self._left_out.add("Bad rows", int(bad.sum()), f"the first is row {row}, which {fault}")
+        context = (parse(as_text(frame[name])).alias(CONTEXT + name) for name, parse in self._context.items())
+        return lines.with_columns(context).filter(~bad)
 
     def _completed(self, lines: pl.DataFrame) -> pl.DataFrame:
         """With what a line leaves blank, or shares with the other lines of its row."""
-        if self._is_export and {"order", "time"} <= self._roles.keys() and "kind" not in self._roles:
-            order = pl.col("order")
+        roles, order = self._roles, pl.col("order")
+        if self._is_export and {"order", "time"} <= roles.keys() and "kind" not in roles:
             lines = lines.with_columns(
-                pl.when(pl.col("time").is_null()).then(order.forward_fill()).otherwise(order)
+                order.fill_null(pl.when(pl.col("time").is_null()).then(order.forward_fill()))
             )
-        if "title" in self._roles and (
-            lines["item"].has_nulls() or self._roles["title"] == self._roles["item"]
-        ):
-            lines = lines.with_columns(item=self._by_title(lines))
-        if "id" in self._roles and self._roles["item"].startswith(LINE):
+        if roles["item"] == roles.get("title"):
+            lines = lines.with_columns(item=self._titles.ids(lines["title"]))
+        elif "title" in roles and "kind" not in roles and lines["item"].has_nulls():
+            lines = lines.with_columns(pl.col("item").fill_null(self._titles.ids(lines["title"])))
+        if "id" in roles and roles["item"].startswith(LINE):
             lines = lines.with_columns(id=pl.concat_str("id", "item", separator=" "))
         return lines
 
-    def _by_title(self, lines: pl.DataFrame) -> pl.Expr:
-        """A line with no SKU goes by its title, to which shops add the variant, as in `Apron - Small`."""
-        title = pl.col("title").str.head(200)
-        if self._catalog is None:
-            return pl.coalesce("item", title)
-        if self._ids_by_title is None:
-            self._ids_by_title = {self._catalog.title(item): item for item in self._catalog.leaf}
-        ids = self._ids_by_title
-        titles = lines["title"].unique().drop_nulls()
-        found = {name: ids.get(name) or ids.get(name.rpartition(" - ")[0]) for name in titles}
-        known = pl.col("title").replace_strict(found, default=None, return_dtype=pl.String)
-        return (
-            pl.coalesce(known, title)
-            if self._roles["title"] == self._roles["item"]
-            else pl.coalesce("item", known, title)
-        )
-
     def _events(self, lines: pl.DataFrame) -> pl.DataFrame:
         events = as_events(lines, self._roles, self._high_rating, is_export=self._is_export)
-        name = pl.coalesce("title", "item").drop_nulls()
-        groups = events.drop_nulls("left_out").group_by("left_out", maintain_order=True)
-        for reason, count, names in groups.agg(
-            pl.len(), name.unique(maintain_order=True).head(4)
-        ).iter_rows():
-            self._left_out[reason] += count
-            if reason == FEES:
-                self._examples.setdefault(reason, f"such as {listed(names)}")
-        # A line that is left out may be the one that has its order's details.
         events = events.with_columns(is_event=pl.col("left_out").is_null())
+        self._left_out.add_lines(events)
+        self._descriptions.add(events.filter("is_event"))
+        # A line that is left out may be the one that has its order's details.
         events = events.filter(pl.col("is_event") | pl.col("order").is_not_null())
-        self._describe(events)
         events = with_impressions(events) if "shown" in self._roles else events
-        return events.select(
-            *FIELDS,
-            "is_event",
-            "status",
-            "cancelled",
-            "is_credit",
-            pl.selectors.matches(rf"^position$|^{CONTEXT}"),
-        ).cast(self._dtypes)  # type: ignore[arg-type]
-
-    def _describe(self, events: pl.DataFrame) -> None:
-        texts = [role for role in ("title", "category") if role in self._roles]
-        if self._catalog is None and (texts or "price" in self._roles):
-            groups = events.filter("is_event").group_by("item", *texts)
-            self._descriptions.append(groups.agg(pl.col("price").median(), lines=pl.len()))
-
-    def _described(self) -> pl.DataFrame:
-        """Each item as most of its lines describe it."""
-        if not self._descriptions:
-            return pl.DataFrame(schema={"id": pl.String})
-        found = pl.concat(self._descriptions).rename({"item": "id"})
-        commonest = found.sort(pl.all().exclude("lines")).sort("lines", descending=True, maintain_order=True)
-        described = commonest.drop("lines").group_by("id").agg(pl.all().first(ignore_nulls=True))
-        return described if "price" in self._roles else described.drop("price")
-
-    def _with_responses(self, events: pl.DataFrame) -> pl.DataFrame:
-        if _count(events, IMPRESSION):
-            responses = responded(events, has_times="time" in self._roles)
-            if responses.any():
-                place = pl.col("position") if "position" in events else pl.lit(0)
-                slot = (place - place.min().clip(0, 1)).fill_null(0).clip(0, _LAST_SLOT).cast(pl.Int32)
-                return events.with_columns(responded=responses, position=slot)
-        return events.select(FIELDS)
-
-    def _column_roles(self, has_showings: bool) -> list[ColumnRole]:
-        roles = [ColumnRole(name, role, _REASONS.get(role, "")) for role, name in self._roles.items()]
-        if "user" not in self._roles and "visitor" in self._roles:
-            roles = [
-                ColumnRole(r.column, "user", _REASONS["user"]) if r.role == "visitor" else r for r in roles
-            ]
-        roles += [ColumnRole(name, "context") for name in self._context if has_showings]
-        used = {role.column for role in roles}
-        return roles + [ColumnRole(name, "ignored") for name in self._sample.columns if name not in used]
-
-    def _remarks(self, events: pl.DataFrame, undated: int) -> list[str]:
-        examples = self._examples | {LOW_RATINGS: f"below {self._high_rating:g}"}
-        remarks = [
-            f"{reason}, left out: {count:,}" + (f" ({examples[reason]})." if reason in examples else ".")
-            for reason, count in self._left_out.items()
-        ]
-        guests = events.select(
-            pl.col("order").filter(pl.col("user").is_null()).drop_nulls().n_unique()
-        ).item()
-        counts = {
-            "Cancelled and refunded lines, which count as no purchase": _count(events, REFUND),
-            "Guests' orders, each of which counts as a visit of its own": guests,
-            "Rows with no time, taken to be from now": undated,
-        }
-        if not self._roles.keys() & {"user", "visitor", "order"}:
-            remarks.append(NO_USERS)
-        return remarks + [f"{label}: {count:,}." for label, count in counts.items() if count]
+        compact = (pl.col(name).cast(dtype) for name, dtype in self._dtypes.items())
+        return events.select(*FIELDS, pl.col(_KEPT)).with_columns(compact)
 
 
 def _with_columns(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """The pieces of a JSON file need not have every column."""
     return frame.with_columns(pl.lit(None, pl.String).alias(name) for name in names if name not in frame)
-
-
-def _count(events: pl.DataFrame, kind: str) -> int:
-    return int(events.select((pl.col("kind") == kind).sum()).item())

@@ -12,8 +12,9 @@ from bandwood.errors import BandwoodError
 from bandwood.observations.batch import FIELDS, Observations
 from bandwood.observations.columns import EventColumns
 from bandwood.observations.kinds import IMPRESSION, usual_kind
-from bandwood.observations.reader import NO_USERS, read_event_table
+from bandwood.observations.reader import read_event_table
 from bandwood.observations.records import parse_events
+from bandwood.observations.summary import NO_USERS
 from bandwood.observations.table import EventTable, Showings
 from bandwood.tables.columns import listed
 
