@@ -116,6 +116,12 @@ def test_impressions_and_clicks_teach_what_suits_each_device(option):
         assert recommended("--context", f"device={device}", "--among", "K01,O01,G01,G02")["items"][0] == best
 
 
+def test_a_click_log_given_as_events_is_learned_in_both_ways():
+    Path("log.csv").write_text("user,sku,click\nu,K01,1\nu,K02,0\nv,K02,0\n")
+    summary = fit(PRODUCTS, "--events", "log.csv", "-o", MODEL)
+    assert (summary["learned"], summary["observed"]) == (3, 1)
+
+
 def test_recommend_takes_rules():
     cheap = recommended("--where", '{"price": {"$lt": 5}}', "--fields", "price", "--placement", "home")
     assert sorted(row["price"] for row in cheap["fields"]) == [2.8, 2.9, 3.2]
@@ -159,6 +165,7 @@ def test_the_objective_can_be_changed():
         (["fit", MODEL, "--events", ORDERS, "--events", "late.csv"], "late.csv: Row 2 has 'soon'"),
         (["fit", MODEL, "--events", ORDERS, "--reward", "price"], "Add --log"),
         (["fit", PRODUCTS, "-o", MODEL, "--user", "customer_id"], "Add --events"),
+        (["fit", MODEL, "--log", "unnamed.csv"], "If 'engaged' is one"),
         (["fit", MODEL, "--objective", "fame"], "clicks, purchases, revenue"),
         (["recommend", MODEL, "--where", "price<5"], "--where takes JSON"),
         (["recommend", MODEL, "--pin", "K01"], "ID=SLOT"),
@@ -169,6 +176,7 @@ def test_the_objective_can_be_changed():
     ],
 )
 def test_a_mistake_is_one_line_and_changes_nothing(arguments, message, fitted):
+    Path("unnamed.csv").write_text("user,sku,engaged\nu,K01,0\nu,K02,1\n")
     Path("others.csv").write_text("item\nx\n")
     Path("late.csv").write_text("item,time\nK01,5\nK02,soon\nK02,6\n")
     result = bandwood(*arguments)

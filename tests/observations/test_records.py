@@ -88,6 +88,7 @@ def test_a_refund_may_be_written_as_a_negative_amount():
         ({"item": "a", "user": True}, "its user"),
         ({"item": "a", "user": "u" * 1001}, "1,000 characters"),
         ({"item": "a", "user": "\ud800"}, "its user"),
+        ({"item": "a", "user": "u\0"}, "its user"),
         ({"item": "a", "kind": 3}, "its kind"),
         ({"item": "a", "time": "yesterday"}, "its time"),
         ({"item": "a", "time": float("nan")}, "its time"),

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bandwood.cli.terminal import progress_bar
+from bandwood.errors import BandwoodError
 from bandwood.logs import Log, LogColumns, NoRewards, open_log
 from bandwood.observations import EventColumns, EventTable, read_event_table
 from bandwood.observations.columns import usual_role
+from bandwood.observations.lines import NO_RESPONSE
+from bandwood.observations.summary import LIKE_REWARD
 
 if TYPE_CHECKING:
     from bandwood.catalog import Catalog
@@ -39,7 +42,10 @@ def open_sources(
 ) -> Sources:
     with progress_bar("Checking the files", None):
         sources = Sources() if files.log is None else _open_log(files, files.log, catalog, reward_range)
-        sources.events += [_read_events(files, path, catalog) for path in files.events]
+        for path in files.events:
+            sources.events.append(table := _read_events(files, path, catalog))
+            if NO_RESPONSE in table.left_out and sources.log is None and path.is_file():
+                sources.log = _open_log(files, path, catalog, reward_range).log  # it says what was shown, too
     sources.events.sort(key=lambda table: table.frame["time"].last() or 0)
     return sources
 
@@ -59,7 +65,14 @@ def _open_log(
     except NoRewards:
         if not can_read_again:
             raise
-        return Sources(None, [_read_events(files, path, catalog, AS_EVENTS)])
+        table = _read_events(files, path, catalog, AS_EVENTS)
+        for role in table.roles:
+            if role.reason == LIKE_REWARD and role.column not in files.event_columns.ignore:
+                raise BandwoodError(
+                    f"{path} has no column with a usual name for rewards. If {role.column!r} is one, say so "
+                    "with --reward. If each row is something that a person did, give the file to --events."
+                ) from None
+        return Sources(None, [table])
     if not can_read_again:
         return Sources(log)
     (lowest, highest), columns = log.observed_rewards, {role.role: role.column for role in log.roles}

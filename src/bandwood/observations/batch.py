@@ -15,7 +15,7 @@ MAX_DAYS_AHEAD = 366
 MAX_SECONDS = 1e11
 
 # What each field must be, for messages.
-_AN_ID = f"a text or a whole number of at most {MAX_ID_CHARACTERS:,} characters"
+_AN_ID = f"printable text or a whole number of at most {MAX_ID_CHARACTERS:,} characters"
 EXPECTED = {
     "item": _AN_ID,
     "user": _AN_ID,

@@ -87,7 +87,9 @@ class CellReader:
             return wrong & without_markers(as_text(cells)).is_not_null() if wrong.any() else wrong
         if role in _IDS or role == "kind":
             limit = MAX_KIND_CHARACTERS if role == "kind" else MAX_ID_CHARACTERS
-            return (values.str.len_chars() > limit).fill_null(False)
+            return ((values.str.len_chars() > limit) | values.str.contains("\0", literal=True)).fill_null(
+                False
+            )
         if role == "shown":
             return (values.list.eval(pl.element().str.len_chars()).list.max() > MAX_ID_CHARACTERS).fill_null(
                 False

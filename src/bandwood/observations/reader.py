@@ -88,7 +88,7 @@ class _Reader:
         return EventTable(
             frame=events.with_columns(pl.col("time").clip(None, present(self._now))),
             descriptions=self._descriptions.commonest(),
-            roles=column_roles(self._sample.columns, self._roles, context),
+            roles=column_roles(self._sample, self._roles, context),
             remarks=remarks,
             left_out=self._left_out.counts,
             has_times="time" in self._roles,

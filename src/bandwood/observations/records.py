@@ -72,7 +72,7 @@ def _row(event: Mapping[str, Any], now: float) -> Row:
 
 def _id(given: Any, field: str) -> str | None:
     if isinstance(given, str):
-        if len(given) <= MAX_ID_CHARACTERS and _is_unicode(given):
+        if len(given) <= MAX_ID_CHARACTERS and _is_storable(given):
             return str(given) or None
     elif given is None or (isinstance(given, float) and math.isnan(given)):  # a gap in a row from pandas
         return None
@@ -82,7 +82,7 @@ def _id(given: Any, field: str) -> str | None:
 
 
 def _kind(given: Any, default: str) -> str:
-    if isinstance(given, str) and len(given) <= MAX_KIND_CHARACTERS and _is_unicode(given):
+    if isinstance(given, str) and len(given) <= MAX_KIND_CHARACTERS and _is_storable(given):
         return usual_kind(str(given)) or default
     if given is None:
         return default
@@ -132,9 +132,9 @@ def _is_number(given: Any) -> bool:
     )
 
 
-def _is_unicode(text: str) -> bool:
-    """Half of a surrogate pair cannot be stored."""
-    return text.isascii() or text.encode(errors="replace").decode() == text
+def _is_storable(text: str) -> bool:
+    """A NUL character is not, and neither is half of a surrogate pair."""
+    return "\0" not in text and (text.isascii() or text.encode(errors="replace").decode() == text)
 
 
 def _bad(field: str, given: Any) -> BandwoodError:

@@ -8,8 +8,10 @@ from bandwood.observations.kinds import REFUND
 from bandwood.observations.lines import FEES
 from bandwood.tables import ColumnRole
 from bandwood.tables.columns import listed
+from bandwood.tables.frames import as_text
 
 NO_USERS = "No column names a user or an order, so these events show only what is popular."
+LIKE_REWARD = "may say which rows paid off"
 
 _FEES_NAMED = 4
 _NOTES = {
@@ -58,9 +60,25 @@ def remarks_on(events: pl.DataFrame, roles: dict[str, str], undated: int) -> lis
     return remarks if roles.keys() & {"user", "visitor", "order"} else [NO_USERS, *remarks]
 
 
-def column_roles(columns: list[str], roles: dict[str, str], context: list[str]) -> list[ColumnRole]:
+def column_roles(sample: pl.DataFrame, roles: dict[str, str], context: list[str]) -> list[ColumnRole]:
     if "user" not in roles:
         roles = {"user" if role == "visitor" else role: name for role, name in roles.items()}
     used = [ColumnRole(name, role, _NOTES.get(role, "")) for role, name in roles.items()]
-    others = [name for name in columns if name not in roles.values()]
-    return used + [ColumnRole(name, "context" if name in context else "ignored") for name in others]
+    is_bare = not roles.keys() & {"kind", "order", "shown", "quantity", "rating", "clicked", "purchased"}
+    others = [name for name in sample.columns if name not in roles.values()]
+    return used + [
+        ColumnRole(name, "context")
+        if name in context
+        else ColumnRole(name, "ignored", LIKE_REWARD if is_bare and _is_like_reward(sample[name]) else "")
+        for name in others
+    ]
+
+
+def _is_like_reward(cells: pl.Series) -> bool:
+    texts = as_text(cells.head(10_000)).drop_nulls().str.to_lowercase()
+    is_nothing = texts.str.contains(r"^(0|0\.0+|false|no)$")
+    return (
+        is_nothing.any()
+        and not is_nothing.all()
+        and texts.str.contains(r"^([\d.]+|true|false|yes|no)$").all()
+    )
