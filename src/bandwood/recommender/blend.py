@@ -27,7 +27,10 @@ from bandwood.recommender.request import Request
 TEMPERATURE = 0.05  # an item that is worth this share less is drawn e times less often
 OPTIMISM = 1.0  # standard deviations of the policy's log-odds that count towards an item's worth
 PERSONAL_OPTIMISM = 0.15  # the same where behaviour ranks, for an item that it knows nothing of
+PATIENCE = 4
+MOST_OPTIMISM = 2.0
 KNOWN_EVENTS = 20  # with this many events, an item's variance counts half
+MISTAKEN = 0.1  # the share of choices that ignore behaviour, which bounds how low it can put an item
 OUTSIDER_GAP = 1.0  # how far an item that behaviour did not suggest is below the last that it did
 MOST_TRIED = 32  # of the items that have earned most, or of one cluster
 ANCHORS = 8  # the policy's log-odds are discounted towards their mean over behaviour's first few items
@@ -53,7 +56,7 @@ def affinities_of(suggestions: Suggestions, first: Affinities = NO_AFFINITIES) -
         return Affinities({}, first.floor)
     logarithms = suggestions.log_probabilities
     shift = first.of(items[:1])[0] - logarithms[0] if first.of_item else math.log(len(items))
-    values = (logarithms + shift).tolist()
+    values = np.logaddexp(logarithms + shift, math.log(MISTAKEN)).tolist()
     return Affinities(dict(zip(items, values, strict=True)), values[-1] - OUTSIDER_GAP)
 
 
@@ -159,10 +162,17 @@ class Blend:
                 log_odds, variances, np.array(affinities.of(candidates)), known, anchors, self._placement
             )
         log_odds += self._placement[RATE]
-        log_worth = log_odds + (PERSONAL_OPTIMISM if self.is_personal else OPTIMISM) * np.sqrt(variances)
+        log_worth = log_odds + self._optimism() * np.sqrt(variances)
         if not self._only_clicks:  # otherwise the odds give the same order, and keep likely items apart
             log_worth = log_expit(log_worth) + self._log_factors(items)
         return items, log_worth / TEMPERATURE, expit(log_odds)
+
+    def _optimism(self) -> float:
+        """On day one behaviour ranks almost alone. As feedback mounts, an untried item's turn comes."""
+        if not self.is_personal:
+            return OPTIMISM
+        showings = self._model.events_learned / (len(self._model.catalog) or 1)
+        return min(PERSONAL_OPTIMISM * math.sqrt(1 + showings / PATIENCE), MOST_OPTIMISM)
 
     def _log_factors(self, items: Ints) -> Doubles:
         model, factors = self._model, np.zeros(len(items))
