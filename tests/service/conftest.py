@@ -1,9 +1,12 @@
+import asyncio
 import itertools
 import os
 from contextlib import ExitStack
 
 import pytest
 
+from bandwood.service import upkeep
+from bandwood.service.stores import open_store
 from tests.service.postgres import Postgres, find_programs
 from tests.service.servers import IDS, Process, on_a_thread
 
@@ -53,3 +56,19 @@ def serve(tmp_path):
             )
 
         yield start
+
+
+@pytest.fixture
+def worker_on_a_thread(monkeypatch):
+    """Saves the second that a worker process takes to start."""
+
+    def work(address, job, arguments):
+        with open_store(address) as store:
+            return job(store, *arguments)
+
+    async def in_worker(store, job, *arguments):
+        if store.has_one_writer:
+            return await asyncio.to_thread(job, store, *arguments)
+        return await asyncio.to_thread(work, store.address, job, arguments)
+
+    monkeypatch.setattr(upkeep, "in_worker", in_worker)

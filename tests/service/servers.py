@@ -12,13 +12,14 @@ from pathlib import Path
 
 import httpx
 import uvicorn
+from typer.testing import CliRunner
 
-from bandwood import Recommender
-from bandwood.service import server, snapshots
+from bandwood import Recommender, cli
+from bandwood.service import server, snapshots, startup
 from bandwood.service.replica import Replica
 from bandwood.service.service import Service
 from bandwood.service.settings import Settings
-from bandwood.service.stores import open_store
+from bandwood.service.stores import open_store, read_store
 
 BANDWOOD = [sys.executable, "-m", "bandwood"]
 IDS = [f"p{number}" for number in range(20)]
@@ -54,6 +55,15 @@ class Client(httpx.Client):
 
     def reward(self, decision, item, value=1):
         return self.ok("reward", decision=decision, item=item, value=value)["status"]
+
+    def observe(self, user, *items, **more):
+        return self.ok("events", events=[{"user": user, "item": item, **more} for item in items])
+
+    def seen(self, user):
+        """The items in a user's history, as the next list shows them."""
+        return set(IDS) - {
+            item["id"] for item in self.ok("explain", k=50, user=user, exclude_seen=True)["items"]
+        }
 
     def decision(self, decision):
         return self.get(f"/v1/decisions/{decision}").json()
@@ -117,7 +127,7 @@ def on_a_thread(address, items=IDS, *, settings=None, **model_settings):
         if not store.exists():
             model = Recommender(items, clock=None, **{"policy": "uniform"} | model_settings)
             snapshots.start_log(store, Replica(model), "")
-        service = Service(store, snapshots.restore(store), settings or Settings())
+        service = Service(store, startup.resume(startup.Start(), store), settings or Settings())
         web = uvicorn.Server(server.configuration(service))
 
         async def run():
@@ -135,3 +145,19 @@ def on_a_thread(address, items=IDS, *, settings=None, **model_settings):
         finally:
             web.should_exit = True
             thread.join()
+
+
+def run(*arguments):
+    """A command, in this process, which suits one that ends by itself."""
+    return CliRunner().invoke(cli._application(), list(map(str, arguments)), catch_exceptions=False)
+
+
+def stored_bytes(address):
+    """All that a store holds: SQLite's files, or PostgreSQL's rows."""
+    if "://" not in str(address):
+        # Another process reads, since closing a file here would drop SQLite's locks on it.
+        files = Path(address).parent.glob(Path(address).name + "*")
+        return subprocess.run(["cat", *files], capture_output=True).stdout
+    with read_store(address) as store:
+        parts = [part for each in store.snapshots() for part in store.snapshot_parts(each.name)]
+        return b"".join(parts) + repr(store.execute("SELECT * FROM bandwood_events")).encode()

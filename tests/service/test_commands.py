@@ -3,19 +3,17 @@
 import json
 import os
 import socket
+import stat
 
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
-from bandwood import BandwoodError, Recommender, cli
+from bandwood import BandwoodError, Recommender
 from bandwood.logs import open_log
-from tests.service.servers import IDS, on_a_thread
-
-
-def run(*arguments):
-    """In this process, which suits a command that ends by itself."""
-    return CliRunner().invoke(cli._application(), list(map(str, arguments)), catch_exceptions=False)
+from bandwood.results import Receipt
+from bandwood.service.startup import Start, resume
+from bandwood.service.stores import open_store
+from tests.service.servers import IDS, on_a_thread, run
 
 
 def test_a_restart_keeps_open_decisions_and_applies_what_has_changed(serve, catalog, tmp_path):
@@ -116,3 +114,52 @@ def test_an_unrated_item_is_exported_without_a_reward_and_the_model_can_be_expor
         rows[:0]
     )
     assert Recommender.load(tmp_path / "shop.bandwood").recommend().scores == [4]
+
+
+def test_a_model_that_was_exported_over_the_starting_one_still_starts_its_store(tmp_path):
+    model, log = tmp_path / "shop.bandwood", tmp_path / "log.db"
+    with on_a_thread(log) as client:
+        client.ok("finish", decision=client.recommend()[0])
+    run("export", log, "-o", model)
+    with open_store(str(log)) as store:
+        assert resume(Start(model), store).recommender.events_learned == 1
+        Recommender.load(model).save(model)  # it may have learned more, which the store would lose
+        with pytest.raises(BandwoodError, match="not started from this"):
+            resume(Start(model), store)
+
+
+def test_an_export_has_requests_events_and_what_each_list_earned(tmp_path):
+    items = [{"id": item, "price": number} for number, item in enumerate(IDS)]
+    asked = {"given": ["p0"], "where": {"price": {"$lt": 3}}, "pin": {"p2": 0}, "exclude_seen": ["cart"]}
+    with on_a_thread(tmp_path / "log.db", items) as client:
+        decision, shown = client.recommend(k=2, user="cookie", placement="home", **asked)
+        client.observe("cookie", "p1")
+        assert client.decision(decision)["rewards"] == {"p1": 1}
+        client.ok("flush")
+        assert client.decision(decision)["rewards"] == {"p1": 1}
+        client.ok("merge", old="cookie", new="=ann")
+        for _ in range(2):
+            client.observe("=ann", "p1", kind="purchase", order="7", value=12.5)
+        for name in ("log.parquet", "log.csv", "shop.bandwood"):
+            run("export", tmp_path / "log.db", "-o", tmp_path / name)
+    rows = pl.read_parquet(tmp_path / "log.parquet")
+    assert shown == ["p2", "p1"] and rows["reward", "purchases", "revenue"].rows() == [
+        (0, 0, 0),
+        (1, 1, 12.5),
+    ]
+    assert rows["user_id", "placement"].row(0) == ("=ann", "home")
+    assert {name: json.loads(rows[name][0]) for name in asked} == asked
+    assert pl.read_csv(tmp_path / "log.events.csv")["user"].to_list() == ["'=ann"] * 3
+    for name in ("log.events.parquet", "log.events.csv"):
+        model = Recommender(IDS, policy="uniform")
+        assert model.observe(tmp_path / name) == Receipt(2, 1, 0) and len(model.behaviour.seen("=ann")) == 1
+    assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir() if "lock" not in path.name} == {
+        0o600
+    }
+
+
+def test_the_forms_that_the_help_shows_are_accepted(catalog, tmp_path):
+    assert "--reward-range LOW HIGH" in run("serve", "--help").stdout
+    given = ["--reward-range", 1, 5, "--objective=revenue", "--window=3d", "--store", tmp_path / "log.db"]
+    with pytest.raises(BandwoodError, match="retention of 1 seconds"):  # the last check before serving
+        run("serve", catalog, *given, "--port=0", "--retention=1")

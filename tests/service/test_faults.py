@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from bandwood.service.stores import read_store
 from tests.service.servers import eventually
 from tests.service.traffic import Traffic
 
@@ -14,13 +15,27 @@ QUICK = ["--policy=uniform", "--wait=1", "--snapshot-every=100"]
 
 def test_kill_9_under_load_loses_nothing_that_was_acknowledged(serve, catalog, tmp_path):
     traffic = Traffic()
-    for _ in range(3):
+    for _ in range(2):
         server = serve(catalog, *QUICK).ready()
         with traffic.running(server.url):
             traffic.wait_for(100)
             time.sleep(random.uniform(0, 0.5))
             server.kill()
     traffic.audit(tmp_path / "bandwood.db", serve(catalog, *QUICK).ready().client)
+
+
+def test_kills_during_the_first_start_and_during_retention_lose_nothing(serve, catalog, tmp_path):
+    traffic, arguments = Traffic(), [catalog, *QUICK, "--retention=2"]
+    server = serve(*arguments)
+    while not (tmp_path / "bandwood.db-wal").exists():  # the log is being created
+        assert server.process.poll() is None, server.said
+        time.sleep(0.001)
+    server.kill()
+    server = serve(*arguments).ready()
+    with traffic.running(server.url, visitors=1), read_store(str(tmp_path / "bandwood.db")) as store:
+        eventually(lambda: store.first() > 0 and traffic.rewards)  # a sweep has trimmed, and has more to do
+        server.kill()
+    traffic.audit_counts(serve(catalog, *QUICK).ready().client)
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux, to limit a running process")

@@ -3,9 +3,11 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
-from tests.service.servers import eventually, on_a_thread
+from bandwood.service import committer
+from tests.service.servers import IDS, eventually, on_a_thread
 
 
 @pytest.fixture
@@ -71,3 +73,31 @@ def test_an_outage_of_the_store_does_not_count_towards_the_wait(postgres):
         eventually(lambda: client.get("/readyz").status_code == 200)
         time.sleep(0.2)
         assert client.reward(decision, item) == "recorded"
+
+
+def test_a_commit_that_hangs_gives_503_until_it_returns(postgres, monkeypatch):
+    address = postgres.new_database()
+    with on_a_thread(address) as client, psycopg.connect(address, autocommit=True) as admin:
+
+        def wait_for(standby):
+            admin.execute(f"ALTER SYSTEM SET synchronous_standby_names = '{standby}'")
+            admin.execute("SELECT pg_reload_conf()")
+
+        with monkeypatch.context() as impatient:
+            impatient.setattr(committer, "LONGEST_COMMIT", 1.0)
+            wait_for("missing")
+            try:
+                eventually(lambda: client.call("recommend").status_code == 503)
+                assert client.call("events", events=[{"item": "p1"}]).status_code == 503
+                assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
+            finally:
+                wait_for("")
+        eventually(lambda: client.get("/readyz").status_code == 200)
+        client.recommend()
+
+
+def test_an_event_reaches_the_other_replica(pair):
+    first, second = pair
+    assert first.observe("ann", *IDS[:3], "unknown") == {"events": 3, "duplicates": 0, "unknown": 1}
+    assert first.seen("ann") == set(IDS[:3])
+    eventually(lambda: second.seen("ann") == set(IDS[:3]))

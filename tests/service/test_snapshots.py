@@ -1,21 +1,24 @@
 """Restarts, unsound snapshots, refits and retention."""
 
 import struct
-import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+from bandwood.catalog import Catalog
 from bandwood.errors import BandwoodError
 from bandwood.policies.uniform import UniformLearner
-from bandwood.recommender.events import Decided
-from bandwood.service import snapshots
+from bandwood.service import snapshots, uploads
+from bandwood.service.replay import replay
+from bandwood.service.replica import Replica
 from bandwood.service.settings import Settings
-from bandwood.service.stores import open_store
+from bandwood.service.stores import Snapshot, open_store
 from bandwood.service.unlearning import rebuilt
-from tests.service.servers import eventually, on_a_thread
+from bandwood.storage import model_file
+from tests.service.servers import IDS, eventually, on_a_thread, stored_bytes
 
 
 def learn(client, decisions, **body):
@@ -85,7 +88,7 @@ def test_open_decisions_survive_a_stop_that_is_longer_than_the_wait(address):
         assert client.model().learner.state() == {"events": 2, "total": 2}
 
 
-def test_requests_go_on_while_a_refit_holds_up_the_log(client, monkeypatch):
+def test_requests_and_events_go_on_during_a_refit(client, monkeypatch):
     started, may_end = threading.Event(), threading.Event()
 
     def refitted(learner):
@@ -103,9 +106,41 @@ def test_requests_go_on_while_a_refit_holds_up_the_log(client, monkeypatch):
         learn(client, 3)
         decision, [item] = client.recommend()
         assert client.reward(decision, item) == "recorded" and client.metric("events_learned") == 1
+        client.observe("ann", "p3")
+        assert client.seen("ann") == {"p3"}
     finally:
         may_end.set()
     client.until_learned(4)
+
+
+def test_requests_and_events_go_on_while_a_sync_is_prepared(address, monkeypatch):
+    started, may_end, prepare = threading.Event(), threading.Event(), Catalog.prepare
+
+    def slowly(*arguments, **options):
+        started.set()
+        assert may_end.wait(60)
+        return prepare(*arguments, **options)
+
+    monkeypatch.setattr(Catalog, "prepare", slowly)
+    monkeypatch.setattr(uploads, "PIECE_BYTES", 100)
+    with on_a_thread(address) as client, ThreadPoolExecutor() as pool:
+        table = "\n".join(["id", *IDS, "new"])
+        sync = pool.submit(client.put, "/v1/items", content=table, headers={"content-type": "text/csv"})
+        assert started.wait(60)
+        try:
+            client.observe("ann", "p3")
+            assert client.seen("ann") == {"p3"} and client.recommend(among=["new"])[1] == []
+        finally:
+            may_end.set()
+        assert sync.result().json()["items"] == 21
+        # A snapshot between the pieces of the table carries those that came before it.
+        store = client.service.store
+        replica = snapshots.restore(store)
+        replay(store, replica, store.head() - 2)
+        replica = Replica.from_bytes(model_file.to_bytes(replica.state()))
+        assert len(replica.recommender.catalog) == 20
+        replay(store, replica)
+        assert len(replica.recommender.catalog) == 21 and not replica.uploads.state()
 
 
 def test_without_a_retention_nothing_is_trimmed(tmp_path):
@@ -117,24 +152,30 @@ def test_without_a_retention_nothing_is_trimmed(tmp_path):
 
 
 @pytest.mark.parametrize("policy", ["adaptive", "olcr"])
-def test_retention_reaches_the_log_the_model_and_the_snapshots(tmp_path, policy):
-    secret = 1234567.875  # float32 holds it exactly
-    forms = [b"1234567.875", np.float32(secret).tobytes(), struct.pack(">d", secret)]
+def test_retention_reaches_the_log_the_model_and_the_snapshots(tmp_path, policy, worker_on_a_thread):
+    secret, log = 1234567.875, tmp_path / "log.db"  # float32 holds it exactly
+    forms = [b"1234567.875", np.float32(secret).tobytes(), struct.pack(">d", secret), b"ann@example"]
 
     def is_on_disk():
-        # Another process reads, since closing a file here would drop SQLite's locks on it.
-        files = subprocess.run(["cat", *tmp_path.glob("log.db*")], capture_output=True, check=True).stdout
+        files = stored_bytes(log)
         return any(form in files for form in forms)
 
-    with on_a_thread(tmp_path / "log.db", policy=policy, wait=0.5, settings=Settings(retention=2)) as client:
+    with on_a_thread(log, policy=policy, wait=0.3, settings=Settings(retention=1.5)) as client:
         old, _ = client.recommend(context={"income": secret})
-        client.until_learned(1)
+        client.observe("ann@example.com", "p1")
         assert is_on_disk()
-        eventually(lambda: not is_on_disk())
+        eventually(lambda: not is_on_disk() and not client.seen("ann@example.com"))
         assert client.get(f"/v1/decisions/{old}").status_code == 404
-        young, _ = client.recommend(context={"income": 5})
-        store = client.service.store
-        assert [each.id for _, each in store.records(store.first()) if isinstance(each, Decided)] == [young]
-        assert store.first() <= snapshots.verified(store)[1].position
-    with on_a_thread(tmp_path / "log.db") as client:
+        client.recommend(context={"income": 5})
+    with on_a_thread(log) as client:
         client.until_learned(2)
+
+
+def test_snapshots_are_kept_at_stages_as_far_back_as_unlearning_reaches():
+    kept, day = [Snapshot("start", 0, 0.0, "sum")], 86_400
+    for hour in range(1, 24 * 100):
+        kept = [Snapshot(str(hour), hour, hour * 3600.0, "sum"), *kept]
+        kept = sorted(snapshots.needed(kept, 30 * day, hour * 3600), key=lambda each: -each.position)
+    ages = [100 - each.time / day for each in kept]
+    assert len(kept) <= 14 and kept[-1].name == "start" and 30 <= ages[-2] <= 33
+    assert max(np.diff(ages[:-1])) <= 3

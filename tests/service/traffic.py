@@ -11,12 +11,12 @@ from contextlib import contextmanager
 
 import httpx
 
-from bandwood.recommender.events import Decided, Finished, Rewarded
+from bandwood.recommender.events import Decided, Finished, Observed, Rewarded
 from bandwood.service import snapshots
 from bandwood.service.replay import replay
 from bandwood.service.stores import open_store
 from bandwood.storage import model_file
-from tests.service.servers import Client, eventually
+from tests.service.servers import IDS, Client, eventually
 
 LONGEST_RUN = 300  # seconds
 
@@ -27,8 +27,9 @@ class Traffic:
     def __init__(self):
         self.decisions = {}  # id -> items
         self.rewards = set()  # (decision, item)
+        self.events = set()  # ids
         self.unanswered = []
-        self.refusals = 0
+        self.refusals = self.lost_answers = 0
         self._numbers = itertools.count()
 
     @contextmanager
@@ -55,7 +56,18 @@ class Traffic:
             except IndexError:
                 context = {"visitor": next(self._numbers), "device": random.choice(["phone", "laptop"])}
                 own_id = {"id": secrets.token_hex(8)} if random.random() < 0.5 else {}
+                user = f"u{random.randrange(20)}"
                 route, body = "recommend", {"context": context, "k": 3, **own_id}
+                if random.random() < 0.3:
+                    # Their kind rewards no list, so that the audit can count rewards.
+                    event = {
+                        "id": secrets.token_hex(8),
+                        "user": user,
+                        "item": random.choice(IDS),
+                        "kind": "like",
+                    }
+                    self.unanswered.append(("events", {"events": [event]}))
+                    body["user"] = user
             if not self._send(random.choice(clients), route, body):
                 self.unanswered.append((route, body))
                 stop.wait(0.02)
@@ -63,7 +75,8 @@ class Traffic:
     def _send(self, client, route, body):
         try:
             response = client.call(route, **body)
-        except httpx.TransportError:
+        except httpx.TransportError as error:
+            self.lost_answers += not isinstance(error, httpx.ConnectError)
             return False
         if response.status_code == 503:
             self.refusals += 1
@@ -76,9 +89,19 @@ class Traffic:
                 self.unanswered.append(
                     ("reward", {"decision": answer["id"], "item": answer["items"][0]["id"]})
                 )
+        elif route == "events":
+            self.events.add(body["events"][0]["id"])
         elif answer["status"] != "late":
             self.rewards.add((body["decision"], body["item"]))
         return True
+
+    def audit_counts(self, client):
+        """For a log that has been trimmed. A retry without an id of its own is a further decision."""
+        client.ok("flush")
+        model, summary = client.model(), client.get("/v1/summary/5").json()
+        assert len(self.decisions) <= summary["decisions"] <= len(self.decisions) + self.lost_answers
+        assert model.events_learned == 3 * summary["decisions"]
+        assert len(self.rewards) <= summary["rewarded"] and len(self.events) <= model.behaviour.events
 
     def audit(self, address, *clients):
         """Once all is learned: everything acknowledged is in the log once, and in every replica's model."""
@@ -104,6 +127,11 @@ class Traffic:
         items = {record.id: record.items for record in served}
         assert len(items) == len(served) and all(items[id] == shown for id, shown in self.decisions.items())
         assert self.rewards and self.rewards <= rewards.keys() and set(rewards.values()) == {1}
+        observed = {id for record in log if isinstance(record, Observed) for id in record.batch.id}
+        assert self.events and self.events <= observed
+        assert clients[0].model().behaviour.events == len(
+            observed
+        )  # a retry is logged again, and counts once
         assert finishes == dict.fromkeys(items, 1)
         assert len(models) == 1, "the replicas and a fresh replay disagree"
         assert clients[0].model().events_learned == sum(map(len, items.values()))
