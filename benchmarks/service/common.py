@@ -9,41 +9,68 @@ import numpy as np
 import polars as pl
 
 from bandwood import Recommender
-from bandwood.service.records import Finished, Request, Rewarded, Served, Standing
+from bandwood.recommender.events import Decided, Finished, Rewarded
+from bandwood.recommender.request import Request
+from bandwood.service.records import as_row
 from benchmarks.service.load import REWARDED, K, contexts
 
 BATCH = 2000
 
 
-def fitted_model(path, *, items, events=100_000, policy=None):
-    """Items with 16-number embeddings in 200 categories, after `events` shown items."""
+def catalog(items):
+    """Items with titles, prices and 16-number embeddings, in 200 categories."""
     rng = np.random.default_rng(0)
     group = rng.integers(200, size=items)
-    catalog = pl.DataFrame(
+    return pl.DataFrame(
         {
             "id": [f"p{number}" for number in range(items)],
+            "title": [f"Item {number}" for number in range(items)],
+            "price": rng.integers(100, 10_000, size=items) / 100,
             "category": [f"d{number // 10} > c{number}" for number in group],
             "embedding": rng.normal(size=(200, 16))[group] + rng.normal(size=(items, 16)),
         }
     )
-    model, visitors = Recommender(catalog, seed=0, **({"policy": policy} if policy else {})), contexts(BATCH)
+
+
+def fitted_model(path, *, items, events=100_000, policy=None):
+    """A model of that catalog after `events` shown items."""
+    model = Recommender(catalog(items), seed=0, **({"policy": policy} if policy else {}))
+    visitors, rng = contexts(BATCH), np.random.default_rng(0)
     for _ in range(events // BATCH):
         model.learn(visitors, model.recommend_many(visitors).items[:, 0], rng.random(BATCH) < REWARDED / K)
     model.save(path)
     return model
 
 
+def views(items, users, each=10):
+    """Each user looks at items of one category, the popular ones more often."""
+    rng, table = np.random.default_rng(0), catalog(items)
+    groups = table.group_by("category", maintain_order=True).agg("id")["id"].to_list()
+    rows = [
+        (f"u{user}", group[int(len(group) * share**3)])
+        for user, group in enumerate(groups[number] for number in rng.integers(len(groups), size=users))
+        for share in rng.random(each)
+    ]
+    return pl.DataFrame(rows, ["user", "item"], orient="row").with_columns(
+        kind=pl.lit("view"), time=int(time.time()) - len(rows) + pl.int_range(len(rows))
+    )
+
+
 def traffic_records(model, visitors, rng, first):
     """The records of a decision for each visitor, as the service logs them, numbered from `first`."""
     now, chosen = time.time(), model.choose_many(visitors, K, rng=rng)
     columns = chosen.items.tolist(), chosen.probabilities.tolist(), chosen.scores.tolist()
-    served = [
-        Served(now, f"{first + row:032x}", Request(context, K), *picks, 0, 0)
+    decided = [
+        Decided(f"{first + row:032x}", now, Request(context, K), *picks)
         for row, (context, *picks) in enumerate(zip(visitors, *columns, strict=True))
     ]
-    clicked = [one for one in served if rng.random() < REWARDED]
-    rewards = [Rewarded(now, one.decision, one.items[0], 1.0, Standing(now, one.items)) for one in clicked]
-    return served + rewards + [Finished(now, one.decision) for one in served]
+    rewards = [Rewarded(one.id, one.items[0], 1.0, now) for one in decided if rng.random() < REWARDED]
+    return decided + rewards + [Finished(one.id, time=now) for one in decided]
+
+
+def append(store, records):
+    with store.locked():
+        store.append([*map(as_row, records)])
 
 
 def sync_milliseconds(folder):

@@ -1,6 +1,6 @@
 """`kill -9` the server under load again and again, then audit its log against what it acknowledged.
 
-python -m benchmarks.service.kills --rounds 50 [--postgres]
+python -m benchmarks.service.kills --rounds 50 [--postgres] [--retention]
 """
 
 import argparse
@@ -19,6 +19,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--postgres", action="store_true")
+    parser.add_argument("--retention", action="store_true", help="kill it during sweeps too")
     given, traffic = parser.parse_args(), Traffic()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -26,16 +27,21 @@ def main():
         (folder / "items.csv").write_text("\n".join(["id", *(f"p{number}" for number in range(1000))]))
         # Frequent snapshots, so that some kills land in the middle of one.
         command = (folder / "errors.txt", "items.csv", f"--store={store}", "--wait=1", "--snapshot-every=200")
+        retention = ["--retention=2"] if given.retention else []
         for _ in range(given.rounds):
-            with Process(*command) as server, traffic.running(server.ready().url, visitors=16):
+            with Process(*command, *retention):  # killed as it starts; the first time, with no log yet
+                time.sleep(random.uniform(0.5, 2.5))
+            with Process(*command, *retention) as server, traffic.running(server.ready().url, visitors=16):
                 traffic.wait_for(50)
-                time.sleep(random.uniform(0, 1.5))
+                time.sleep(random.uniform(0, 5 if given.retention else 1.5))
                 server.kill()
         with Process(*command) as server:
-            traffic.audit(store, server.ready().client)
+            client = server.ready().client
+            traffic.audit_counts(client) if given.retention else traffic.audit(store, client)
+    where = "in the model" if given.retention else "in the log, and the model equals a replay from the start"
     print(
-        f"{given.rounds} kills: all {len(traffic.decisions):,} acknowledged decisions and "
-        f"{len(traffic.rewards):,} rewards are in the log once, and the model equals a replay from the start"
+        f"{2 * given.rounds} kills: all {len(traffic.decisions):,} acknowledged decisions, "
+        f"{len(traffic.rewards):,} rewards and {len(traffic.events):,} events are {where}"
     )
 
 

@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from time import perf_counter
 
 import msgspec
@@ -77,9 +78,9 @@ class Run:
     so a stall is charged to every request that it holds up.
     """
 
-    def __init__(self, seconds, rate):
+    def __init__(self, seconds, rate, requests):
         self.result, self.rate = Result(seconds), rate
-        self.requests = [post("recommend", context=context, k=K) for context in contexts(5000)]
+        self.requests = requests or [post("recommend", context=context, k=K) for context in contexts(5000)]
         self.idle, self.due = deque(), deque()
 
     def answered(self, connection):
@@ -94,12 +95,10 @@ class Run:
 
     async def against(self, ports):
         loop = asyncio.get_running_loop()
-        connections = [
-            (await loop.create_connection(lambda: Connection(self), "127.0.0.1", ports[number % len(ports)]))[
-                1
-            ]
-            for number in range(CONNECTIONS)
-        ]
+        connections = []
+        for port in islice(cycle(ports), CONNECTIONS):
+            _, connection = await loop.create_connection(lambda: Connection(self), "127.0.0.1", port)
+            connections.append(connection)
         self.end = perf_counter() + self.result.seconds
         if self.rate is None:
             for connection in connections:
@@ -123,5 +122,6 @@ class Run:
             await asyncio.sleep(0.001)
 
 
-def load(*ports, seconds, rate=None):
-    return uvloop.run(Run(seconds, rate).against(ports))
+def load(*ports, seconds, rate=None, requests=None):
+    """`requests` are made by `post`. By default each asks for a list with a context only."""
+    return uvloop.run(Run(seconds, rate, requests).against(ports))

@@ -11,11 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from bandwood import Recommender
-from bandwood.service import export, snapshots
+from bandwood.service import snapshots
+from bandwood.service.replay import replay
 from bandwood.service.replica import Replica
+from bandwood.service.settings import REACH
 from bandwood.service.stores import open_store
 from bandwood.storage import model_file
-from benchmarks.service.common import BATCH, fitted_model, traffic_records
+from benchmarks.service.common import BATCH, append, fitted_model, traffic_records
 from benchmarks.service.load import contexts, load
 from tests.service.servers import Process
 
@@ -28,11 +30,10 @@ def write_log(folder, events, items):
     with open_store(str(folder / "bandwood.db")) as store:
         snapshots.start_log(store, replica, "")
         while replica.position < events:
-            with store.locked():
-                store.append(traffic_records(replica.recommender, visitors, rng, replica.position))
-            replica = export.replay(store, replica)
+            append(store, traffic_records(replica.recommender, visitors, rng, replica.position))
+            replay(store, replica)
         data = model_file.to_bytes(replica.state())
-        snapshots.write(store, replica.position, data)
+        snapshots.add_newest(store, replica.position, data, REACH)
     size = (folder / "bandwood.db").stat().st_size
     print(f"{replica.position:,} records; store {size / 1e6:,.0f} MB, snapshot {len(data) / 1e6:,.0f} MB")
 

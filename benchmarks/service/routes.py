@@ -39,6 +39,10 @@ def measure(folder, items):
             timed("recommend, 400 numbers", client.recommend, context=wide, k=5)
             timed("recommend among 1,000", client.recommend, context=context, k=5, among=some)
             timed("recommend in a category", client.recommend, context=context, k=5, category="d1")
+            user = f"u{number}"
+            timed("an event", client.observe, user, shown[0])
+            timed("recommend for a user", client.recommend, k=5, user=user, fields=["title"])
+            timed("recommend with `where`", client.recommend, k=5, where={"price": {"$lt": 5 + number}})
             timed("reward", client.reward, decision, shown[0])
             timed("finish", client.ok, "finish", decision=decision)
             timed("a stored decision", client.decision, decision)
@@ -52,6 +56,8 @@ def measure(folder, items):
         timed("`/v1/model`", client.get, "/v1/model")
         load(client.base_url.port, seconds=5, rate=2000)
         client.until_learned(145_000)
+        timed("unlearn a user, 10,000 decisions", client.ok, "unlearn", user="u0")
+        timed("erase a user", client.delete, "/v1/users/u1")
         export = [*BANDWOOD, "export", "-o", "log.parquet"]
         timed(
             "`export`, 10,000 decisions", subprocess.run, export, cwd=folder, check=True, capture_output=True

@@ -17,11 +17,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from bandwood import Recommender
-from bandwood.service import export, snapshots
-from bandwood.service.records import Finished
+from bandwood.recommender.events import Finished
+from bandwood.service import snapshots
+from bandwood.service.records import as_row
+from bandwood.service.replay import replay
 from bandwood.service.replica import Replica
 from bandwood.service.stores import open_store
-from benchmarks.service.common import BATCH, fitted_model, traffic_records, watching_lag
+from benchmarks.service.common import BATCH, append, fitted_model, traffic_records, watching_lag
 from benchmarks.service.load import contexts, load
 from tests.service.postgres import Postgres
 from tests.service.servers import Process
@@ -41,12 +43,12 @@ def write(address, served, name, batch, seconds):
         while time.perf_counter() - started < seconds:
             ids = [f"{name}-{written + number:012}" for number in range(batch)]
             records = [
-                *(replace(served, decision=id) for id in ids),
-                *(Finished(served.time, id) for id in ids),
+                *(replace(served, id=id) for id in ids),
+                *(Finished(id, time=served.time) for id in ids),
             ]
             with store.locked():
-                store.about(ids[:2])
-                store.append(records)
+                store.about(ids[:2], locked=True)
+                store.append([*map(as_row, records)])
             written += batch
         return written / (time.perf_counter() - started)
 
@@ -70,10 +72,9 @@ def measure_learning(address, model, batches=25):
     visitors, rng = contexts(BATCH), np.random.default_rng(0)
     with open_store(address) as store:
         for number in range(batches):
-            with store.locked():
-                store.append(traffic_records(model, visitors, rng, number * BATCH))
+            append(store, traffic_records(model, visitors, rng, number * BATCH))
         replica, started = snapshots.restore(store), time.perf_counter()
-        export.replay(store, replica)
+        replay(store, replica)
         rate = batches * BATCH / (time.perf_counter() - started)
     print(f"learning, a replica that serves nothing: {rate:,.0f} decisions/s", flush=True)
 

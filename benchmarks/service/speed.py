@@ -1,19 +1,28 @@
 """Throughput and tail latency of `bandwood serve`, beside an empty Starlette route and the disk's sync time.
 
-python -m benchmarks.service.speed [--seconds 20] [--items 100000]
+python -m benchmarks.service.speed [--seconds 6] [--items 100000]
+
+Every commit is synced, every decision is learned, and 5% get a reward. The load comes from this machine.
 """
 
 import argparse
+import io
 import socket
 import subprocess
 import sys
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.service.common import fitted_model, sync_milliseconds, watching_lag
-from benchmarks.service.load import load
+import polars as pl
+
+from benchmarks.service.common import catalog, fitted_model, sync_milliseconds, views, watching_lag
+from benchmarks.service.load import K, contexts, load, post
 from tests.service.postgres import free_port
-from tests.service.servers import Process, eventually
+from tests.service.servers import Client, Process, eventually
+
+USERS = 5000
 
 
 def is_listening(port):
@@ -34,48 +43,83 @@ def empty_route_rate(seconds):
             server.terminate()
 
 
-def measure(name, client, **how):
-    counted = ("refits", "snapshots_total", "events_learned")
+def measure(name, client, empty, **how):
+    counted = ("refits", "snapshots_total")
     before = [client.metric(metric) for metric in counted]
     with watching_lag(client) as lags:
         result = load(client.base_url.port, **how)
-    refits, snapshots, learned = (
-        client.metric(metric) - was for metric, was in zip(counted, before, strict=True)
-    )
+    refits, snapshots = (client.metric(metric) - was for metric, was in zip(counted, before, strict=True))
+    times = " | ".join(f"{result.milliseconds(percentile):.1f}" for percentile in (50, 99, 100))
     print(
-        f"{name}: {result.rate:,.0f} requests/s; p50 {result.milliseconds(50):.1f} ms, "
-        f"p99 {result.milliseconds(99):.1f} ms, slowest {result.milliseconds(100):.0f} ms\n"
-        f"  {result.rewards:,} rewards, {result.errors} errors, {learned:,.0f} events learned, "
-        f"{refits:.0f} refits, {snapshots:.0f} snapshots; longest lag {max(lags):.2f} s",
+        f"| {name} | {result.rate:,.0f} | {result.rate / empty:.2f} | {times} | {max(lags):.1f} "
+        f"| {refits:.0f} | {snapshots:.0f} | {result.errors} |",
         flush=True,
     )
-    return result
+    return result.rate
+
+
+def send_file(url, method, route, table):
+    """Returns a function that sends it, so that it is not written while the load is timed."""
+    table.write_parquet(file := io.BytesIO())
+
+    def send(delay=0.0):
+        time.sleep(delay)
+        with Client(url) as client:
+            headers = {"content-type": "application/vnd.apache.parquet"}
+            client.request(
+                method, f"/v1/{route}", content=file.getvalue(), headers=headers
+            ).raise_for_status()
+
+    return send
+
+
+def measure_contexts(server, empty, items, seconds):
+    client, port = server.client, server.client.base_url.port
+    new_prices = send_file(server.url, "PUT", "items", catalog(items).with_columns(pl.col("price") * 1.1))
+    load(port, seconds=3)  # until decisions finish as fast as they open
+    rate = measure("Context only, flat out", client, empty, seconds=seconds) / 2
+    load(port, seconds=3, rate=rate)
+    measure("At half that rate", client, empty, seconds=seconds, rate=rate)
+    with ThreadPoolExecutor() as pool:
+        sync = pool.submit(new_prices, delay=1)
+        measure("The same, and a sync that changes every price", client, empty, seconds=seconds, rate=rate)
+        sync.result()
+
+
+def measure_users(server, empty, items, seconds):
+    client, table = server.client, views(items, USERS)
+    send_file(server.url, "POST", "events/import", table)()
+    lists = [
+        post("recommend", context=context, k=K, user=f"u{user}", fields=["title", "price"])
+        for user, context in enumerate(contexts(USERS))
+    ]
+    load(client.base_url.port, seconds=3, requests=lists)
+    rate = measure("A user and `fields`, flat out", client, empty, seconds=seconds, requests=lists) / 2
+    mixed = lists + [post("events", events=[each]) for each in table["user", "item"][::90].to_dicts()]
+    load(client.base_url.port, seconds=2, rate=rate, requests=mixed)
+    measure(
+        "At half that rate, a tenth of it events", client, empty, seconds=seconds, rate=rate, requests=mixed
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seconds", type=float, default=20, help="for each of the three runs")
+    parser.add_argument("--seconds", type=float, default=6, help="for each row")
     parser.add_argument("--items", type=int, default=100_000)
-    parser.add_argument("--policy")
     parser.add_argument("--folder", default=".", help="on the disk to be measured")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=given.folder) as name:
         folder = Path(name).resolve()
-        fitted_model(folder / "model.bandwood", items=given.items, policy=given.policy)
-        print("disk sync: median {:.2f} ms, p99 {:.2f} ms".format(*sync_milliseconds(folder)))
-        empty = empty_route_rate(min(given.seconds, 10))
-        print(f"empty route: {empty:,.0f} requests/s", flush=True)
-        with Process(folder / "errors.txt", "model.bandwood", "--wait=2") as server:
-            client = server.ready().client
-            load(client.base_url.port, seconds=3)  # until decisions finish as fast as they open
-            flat_out = measure("flat out", client, seconds=given.seconds)
-            print(f"  {flat_out.rate / empty:.2f} of the empty route's rate")
-            for name, rate in (
-                ("an eighth of the empty route's", empty / 8),
-                ("half its own", flat_out.rate / 2),
-            ):
-                load(client.base_url.port, seconds=3, rate=rate)
-                measure(f"open loop at {name} rate", client, seconds=given.seconds, rate=rate)
+        fitted_model(folder / "model.bandwood", items=given.items, events=50_000)
+        print("A sync of the disk: median {:.2f} ms, p99 {:.2f} ms.".format(*sync_milliseconds(folder)))
+        empty = empty_route_rate(given.seconds / 2)
+        print(f"An empty route: {empty:,.0f} requests a second.\n")
+        print("| Load | Requests a second | Of the empty route | Median ms | p99 ms | Slowest ms ", end="")
+        print("| Longest lag, s | Refits | Snapshots | Errors |\n" + "|---" * 10 + "|")
+        arguments = "model.bandwood", "--wait=2", "--snapshot-every=25000"
+        with Process(folder / "errors.txt", *arguments) as server:
+            measure_contexts(server.ready(), empty, given.items, given.seconds)
+            measure_users(server, empty, given.items, given.seconds)
 
 
 if __name__ == "__main__":

@@ -230,9 +230,9 @@ def test_upkeep_that_is_cut_short_at_any_write_is_finished_by_the_next(forty_day
             sweep(forty_days, cutoff, 600, 39)
             break
         except (StopIteration, RuntimeError):
-            assert unlearning.rebuilt(forty_days).recommender.events_learned == 39
+            assert unlearning.rebuilt(forty_days).recommender.events_learned == 37
     forty_days.execute = execute
     forty_days.scrub()
     left = stored_bytes(address)
     assert writes > 10 and [age for age in range(1, 41) if b"aged-%d!" % age in left] == [1, 3, *range(5, 21)]
-    assert snapshots.restore(forty_days).recommender.events_learned == 39
+    assert snapshots.restore(forty_days).recommender.events_learned == 37

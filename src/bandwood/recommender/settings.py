@@ -28,8 +28,6 @@ class Settings:
 
     def __post_init__(self) -> None:
         self.seed = whole_number("seed", self.seed, 0)
-        if self.seed >= 2**63:
-            raise BandwoodError("the seed is too large; give one below 2**63")
         self.reward_range = _checked_range(self.reward_range)
         self.wait, self.window = _seconds("wait", self.wait), _seconds("window", self.window)
         if self.unrewarded not in ("lowest", "ignore"):
@@ -37,6 +35,9 @@ class Settings:
         if self.per_cluster is not None:
             self.per_cluster = whole_number("per_cluster", self.per_cluster, 1)
         self.max_pending = whole_number("max_pending", self.max_pending, 1)
+        for name in ("seed", "per_cluster", "max_pending"):
+            if (getattr(self, name) or 0) >= 2**63:  # it could not be saved
+                raise BandwoodError(f"the {name} is too large; give one below 2**63")
         if self.objective not in OBJECTIVES:
             raise BandwoodError(f"objective is {brief(self.objective)}; use one of: {', '.join(OBJECTIVES)}")
         if not isinstance(self.paused, bool):

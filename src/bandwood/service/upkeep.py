@@ -41,15 +41,16 @@ class Upkeep:
         self._newest, self._work_then = shared.replica.position, 0.0
         self._next_snapshot = self._next_erasure = self._next_sweep = 0.0
         self._is_scrubbed = False
-        self.failure: BandwoodError | None = None  # of the last step
+        self.failure: Exception | None = None  # of the last step
 
     async def run(self) -> None:
         while True:
             try:
                 await self._step()
                 self.failure = None
-            except BandwoodError as failure:
-                log.error("Snapshots, unlearning and deletion must wait. %s", failure)
+            except Exception as failure:  # the log is sound, so requests can go on
+                is_unexpected = not isinstance(failure, BandwoodError)
+                log.error("Snapshots, unlearning and deletion must wait. %s", failure, exc_info=is_unexpected)
                 self.failure = failure
                 await asyncio.sleep(RETRY_SECONDS)
             await asyncio.sleep(random.uniform(0.25, 0.75))  # so that replicas do not act at the same moment
