@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import logging
 from dataclasses import asdict, dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from bandwood.catalog import Catalog, ItemColumns
 from bandwood.catalog.layers import outline
 from bandwood.errors import BandwoodError
+from bandwood.policies import DEFAULT_POLICY
 from bandwood.recommender import Recommender, events
 from bandwood.service import snapshots
 from bandwood.service.replica import Replica
@@ -103,17 +105,37 @@ def _check_columns(given: ItemColumns, catalog: Catalog) -> None:
 
 def warm_up(model: Recommender) -> None:
     """Compile, or load, the kernels now and not during a request. Those that learn run on a toy model."""
+    some = list(islice(model.catalog.leaf, 3))
+    model.catalog.find("")  # builds the index of variants
+    model.choose_many([{}], 2, rng=np.random.default_rng())
+    model.choose({}, 10, exclude=some[:1], among=some, rng=np.random.default_rng())
+    # A policy's settings may name items that the toy lacks.
+    policy = DEFAULT_POLICY if hasattr(model.learner, "locate") else model.policy
+    toy = Recommender(
+        [{"id": item, "price": ord(item)} for item in "abcdefghijkl"],
+        policy=policy,
+        objective=model.settings.objective,
+        clock=None,
+    )
+    _warm_up_learning(toy)
+    _warm_up_behaviour(toy)
+
+
+def _warm_up_learning(toy: Recommender) -> None:
     rng = np.random.default_rng()
-    some = [item for item, _ in zip(model.catalog.leaf, range(3), strict=False)]
-    model.choose_many([{}], 2, rng=rng)
-    model.choose_many([{}], 10, exclude=some[:1], among=some, rng=rng)
-    if hasattr(model.learner, "locate"):  # its settings may name items that the toy lacks
-        return
-    toy = Recommender(list("abcdefghijkl"), policy=model.policy, clock=None)
     contexts = [{"x": x} for x in rng.random(50).tolist()]
     toy.learn(contexts, toy.recommend_many(contexts, 10).items[:, 0], rng.integers(2, size=50))
     toy.learner.refitted()
     toy.add_items(["m"])
-    toy.set_available(["a"], False)
-    toy.remove_items(["b"])
+    toy.set_available(["k"], False)
+    toy.remove_items(["l"])
     outline(toy.catalog.tree)
+
+
+def _warm_up_behaviour(toy: Recommender) -> None:
+    toy.observe([{"user": user, "item": item, "order": user} for user in "uvw" for item in "abcd"])
+    toy.finish(toy.recommend(k=3, user="u", given=["a"], where={"price": {"$gt": 0}}, exclude_seen=True).id)
+    toy.recommend(k=3, pin={"a": 0})
+    toy.merge_users("u", "v")
+    toy.forget_user("v")
+    toy.state()
