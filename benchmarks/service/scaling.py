@@ -103,7 +103,7 @@ def main():
         "--replicas", type=int, nargs="+", default=[1, 2], help="each needs a core of its own"
     )
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name, Postgres() as postgres:
+    with tempfile.TemporaryDirectory() as name, Postgres(syncs=True) as postgres:
         path = Path(name, "model.bandwood")
         model = fitted_model(path, items=given.items)
         measure_writing(new_log(postgres, path), model, given.seconds)

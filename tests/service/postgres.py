@@ -23,8 +23,9 @@ def find_programs():
 
 
 class Postgres:
-    def __init__(self, standby_of=None):
-        self.port, self._primary = free_port(), standby_of
+    def __init__(self, standby_of=None, *, syncs=False):
+        """Without `syncs` it survives its own crash but not the machine's, and restarts much sooner."""
+        self.port, self._primary, self._syncs = free_port(), standby_of, syncs
         self._names = (f"log{number}" for number in itertools.count())
         # PostgreSQL refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
@@ -49,6 +50,7 @@ class Postgres:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        options += "" if self._syncs else " -c fsync=off"
         self._run("pg_ctl", "start", "--wait", "--log=server.log", f"--options={options}")
 
     def crash(self):

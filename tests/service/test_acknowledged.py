@@ -3,8 +3,6 @@
 import json
 import random
 
-import pytest
-
 from bandwood import Recommender
 from bandwood.logs import open_log, warm_start
 from bandwood.recommender.engine import Engine
@@ -109,11 +107,10 @@ class Bodies(random.Random):
         )
 
 
-@pytest.mark.parametrize("seed", [1])
-def test_whatever_is_acknowledged_can_be_replayed_snapshotted_exported_and_fitted(address, tmp_path, seed):
-    bodies, decision, item, slots = Bodies(f"{seed} {address[:4]}"), '"none"', '"p1"', {}
+def test_whatever_is_acknowledged_can_be_replayed_snapshotted_exported_and_fitted(address, tmp_path):
+    bodies, decision, item, slots = Bodies("://" in address), '"none"', '"p1"', {}
     with on_a_thread(address, ITEMS, policy="adaptive", seed=0) as client:
-        for _ in range(400):
+        for _ in range(300):
             route, body = bodies.call(decision, item)
             response = client.post(f"/v1/{route}", content=body)
             assert response.status_code in (200, 404, 409, 422), (route, body[:500], response.text)

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from bandwood import BandwoodError, Recommender
+from bandwood.context.encoder.frames import OBJECTS
 from bandwood.logs import open_log
 from bandwood.results import Receipt
 from bandwood.service.startup import Start, resume
@@ -94,7 +95,7 @@ def test_an_export_has_what_was_learned_and_reads_back(address, tmp_path, name):
     assert batch.items.to_list() == [*shown, "NA"] and batch.rewards.tolist() == [0, 0.2, 1, 0]
     assert batch.probabilities.tolist() == pytest.approx([1 / 3, 1 / 2, 1, 1])
     assert batch.positions.tolist() == [0, 1, 2, 0]
-    assert [json.loads(context)["basket"] for context in batch.contexts[:, -1]] == [2.5] * 3 + [1]
+    assert [json.loads(context)["basket"] for context in batch.contexts[OBJECTS]] == [2.5] * 3 + [1]
     assert batch.extras["decision_id"].to_list() == ["@first"] * 3 + ["second"]
     assert json.loads(batch.extras["exclude"][0]) == json.loads(batch.extras["among"][3]) == ["NA"]
     if name == "log.csv":

@@ -25,7 +25,7 @@ def restore(version, address, folder):
             connection.execute("ALTER TABLE bandwood_head RENAME TO bandwood_counter")
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [int(path.name[4]) for path in sorted(FOLDER.glob("log-*"))])
 def test_a_stored_log_exports_and_resumes(version, address, tmp_path):
     restore(version, address, tmp_path)
     with read_store(address) as store:

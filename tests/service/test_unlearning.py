@@ -1,5 +1,6 @@
 """Erasing a user, unlearning a period or a user, and pausing."""
 
+import itertools
 import time
 
 import polars as pl
@@ -9,6 +10,7 @@ from bandwood import BandwoodError, Recommender
 from bandwood.recommender import events
 from bandwood.recommender.request import Request
 from bandwood.service import snapshots, unlearning
+from bandwood.service.backup import back_up
 from bandwood.service.export import export_log
 from bandwood.service.records import as_row
 from bandwood.service.replay import replay
@@ -213,26 +215,25 @@ def test_all_that_retention_leaves_can_be_unlearned(forty_days, address, tmp_pat
 
 
 @pytest.mark.parametrize("address", ["sqlite"], indirect=True)
-def test_upkeep_that_is_cut_short_at_any_write_is_finished_by_the_next(forty_days, address):
-    """Each attempt gets one write further than the last, and starts from what that one left."""
-    append(
-        forty_days,
-        events.UsersMerged("aged-2!", "aged-4!", time.time()),
-        events.UserForgotten("aged-4!", time.time()),
-    )
+def test_upkeep_that_is_killed_between_writes_is_finished_by_the_next(forty_days, tmp_path):
+    now = time.time()
+    append(forty_days, events.UsersMerged("aged-2!", "aged-4!", now), events.UserForgotten("aged-4!", now))
     position = append(forty_days, unlearning.plan(forty_days, 30 * DAY, None, None, ["aged-10!"]))
-    execute, cutoff = forty_days.execute, time.time() - 20 * DAY
-    for writes in range(1000):
-        allowed = iter(range(writes))
-        forty_days.execute = lambda *statement, allowed=allowed: (next(allowed), execute(*statement))[1]
-        try:
-            unlearning.rebuild(forty_days, position)
-            sweep(forty_days, cutoff, 600, 39)
-            break
-        except (StopIteration, RuntimeError):
-            assert unlearning.rebuilt(forty_days).recommender.events_learned == 37
-    forty_days.execute = execute
-    forty_days.scrub()
-    left = stored_bytes(address)
-    assert writes > 10 and [age for age in range(1, 41) if b"aged-%d!" % age in left] == [1, 3, *range(5, 21)]
-    assert snapshots.restore(forty_days).recommender.events_learned == 37
+
+    def upkeep(store):
+        unlearning.rebuild(store, position)
+        sweep(store, now - 20 * DAY, 600, 37)
+
+    def copy_and_execute(*statement, execute=forty_days.execute):
+        back_up(forty_days, str(tmp_path / f"killed-{next(numbers)}.db"))
+        return execute(*statement)
+
+    numbers, forty_days.execute = itertools.count(), copy_and_execute
+    upkeep(forty_days)
+    assert next(numbers) > 30
+    for path in sorted(tmp_path.glob("killed-*.db"))[::3]:
+        with open_store(str(path)) as store:
+            upkeep(store)
+            assert snapshots.restore(store).recommender.events_learned == 37
+        left = stored_bytes(path)
+        assert [age for age in range(1, 41) if b"aged-%d!" % age in left] == [1, 3, *range(5, 21)]

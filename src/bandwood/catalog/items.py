@@ -158,7 +158,7 @@ def _ids(table: pl.DataFrame, layout: _Layout, known: Known | None) -> pl.Series
     ids = as_ids(table[column]).alias(ID)
     if layout.parent:
         ids = variants.product_ids(table, ids, layout.parent, layout.export)
-    lengths = ids.str.len_chars().fill_null(0)
+    lengths = ids.str.replace(r"^[\s\x00]+$", "").str.len_chars().fill_null(0)
     if len(bad := ((lengths == 0) | (lengths > MAX_ID_CHARACTERS)).arg_true()):
         fault = f"an id of over {MAX_ID_CHARACTERS:,} characters" if lengths[bad[0]] else "no id"
         raise BandwoodError(f"Row {bad[0] + 1} has {fault} in column {column!r}. Correct or drop the row.")

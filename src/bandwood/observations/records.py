@@ -73,7 +73,7 @@ def _row(event: Mapping[str, Any], now: float) -> Row:
 def _id(given: Any, field: str) -> str | None:
     if isinstance(given, str):
         if len(given) <= MAX_ID_CHARACTERS and _is_storable(given):
-            return str(given) or None
+            return str(given) if given.strip() else None  # blank, as in a file
     elif given is None or (isinstance(given, float) and math.isnan(given)):  # a gap in a row from pandas
         return None
     elif _is_number(given) and abs(given) < 1e100 and given == int(given):
