@@ -1,11 +1,13 @@
 import json
 import subprocess
 import sys
+from contextlib import chdir
 
 import polars as pl
 import pytest
 
 from bandwood import Recommender
+from tests.cli.running import bandwood
 from tests.evaluation.shop import ITEMS, uniform_log
 
 
@@ -21,15 +23,15 @@ def folder(tmp_path_factory):
 
 
 def run(folder, *arguments):
-    command = [sys.executable, "-m", "bandwood", "evaluate", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    with chdir(folder):
+        return bandwood("evaluate", *arguments)
 
 
 def test_json_has_every_estimator_for_every_policy(folder):
     done = run(
         folder, "log.csv", "--catalog", "items.csv", "--policy", "linucb", "--policy", "uniform", "--json"
     )
-    result = json.loads(done.stdout)
+    result = json.loads(done.output)
     assert (result["verdict"], result["logged"]) == (
         "better",
         pytest.approx(uniform_log(3000)["click"].mean()),
@@ -45,7 +47,7 @@ def test_json_has_every_estimator_for_every_policy(folder):
 
 def test_the_text_and_the_page_lead_with_the_verdict_and_keep_names_as_text(folder):
     done = run(folder, "log.csv", "--model", "<b>[red].bandwood", "--report", "out.html")
-    assert done.stdout.startswith("Better: <b>[red].bandwood beats the logged system.")
+    assert done.output.startswith("Better: <b>[red].bandwood beats the logged system.")
     page = (folder / "out.html").read_text()
     assert '<p class="banner good">Better: &lt;b&gt;[red].bandwood beats' in page
     assert "<b>[red]" not in page
@@ -54,8 +56,8 @@ def test_the_text_and_the_page_lead_with_the_verdict_and_keep_names_as_text(fold
 
 def test_a_report_cannot_replace_the_log(folder):
     done = run(folder, "log.csv", "--report", "log.csv")
-    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
-    assert "ends in .html" in done.stderr
+    assert (done.status, done.output, len(done.messages.splitlines())) == (2, "", 1)
+    assert "ends in .html" in done.messages
 
 
 def test_the_report_is_written_although_nobody_reads_the_output(tmp_path):

@@ -1,5 +1,6 @@
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from uuid import UUID
 
 import msgspec
 import numpy as np
@@ -22,6 +23,10 @@ def test_an_item_alone_is_a_view_now():
 def test_a_line_of_an_order_is_a_purchase_unless_it_says_otherwise():
     assert one(item="tent", order=7).kind == ["purchase"]
     assert one(item="tent", order=7, kind="cart").kind == ["cart"]
+
+
+def test_a_uuid_is_its_text():
+    assert one(item="tent", user=UUID(int=1)).user == [str(UUID(int=1))]
 
 
 def test_numbers_of_any_type_become_plain_values():

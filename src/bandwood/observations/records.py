@@ -8,6 +8,7 @@ from decimal import Decimal
 from numbers import Real
 from operator import itemgetter
 from typing import Any, TypeAlias
+from uuid import UUID
 
 from bandwood.errors import BandwoodError
 from bandwood.observations.batch import (
@@ -72,17 +73,19 @@ def _row(event: Mapping[str, Any], now: float) -> Row:
 
 def _id(given: Any, field: str) -> str | None:
     if isinstance(given, str):
-        if len(given) <= MAX_ID_CHARACTERS and _is_storable(given):
+        if len(given) <= MAX_ID_CHARACTERS and is_storable(given):
             return str(given) if given.strip() else None  # blank, as in a file
     elif given is None or (isinstance(given, float) and math.isnan(given)):  # a gap in a row from pandas
         return None
+    elif isinstance(given, UUID):
+        return str(given)
     elif _is_number(given) and abs(given) < 1e100 and given == int(given):
         return str(int(given))
     raise _bad(field, given)
 
 
 def _kind(given: Any, default: str) -> str:
-    if isinstance(given, str) and len(given) <= MAX_KIND_CHARACTERS and _is_storable(given):
+    if isinstance(given, str) and len(given) <= MAX_KIND_CHARACTERS and is_storable(given):
         return usual_kind(str(given)) or default
     if given is None:
         return default
@@ -132,7 +135,7 @@ def _is_number(given: Any) -> bool:
     )
 
 
-def _is_storable(text: str) -> bool:
+def is_storable(text: str) -> bool:
     """A NUL character is not, and neither is half of a surrogate pair."""
     return "\0" not in text and (text.isascii() or text.encode(errors="replace").decode() == text)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from bandwood.arrays import Doubles, Ints
 from bandwood.errors import BandwoodError, brief
+from bandwood.observations.records import is_storable
 
 MAX_POSITION = 1_000_000
 MAX_NAME_CHARACTERS = 2_000
@@ -43,13 +44,9 @@ def as_name(role: str, value: Any, longest: int = MAX_NAME_CHARACTERS) -> str:
     """A user's id or a placement, as text that any store can hold."""
     whole = isinstance(value, Integral | UUID) and not isinstance(value, bool)
     text = str.__str__(value) if isinstance(value, str) else str(value) if whole else ""
-    if not (0 < len(text) <= longest and (text.isprintable() or _is_storable(text))):
+    if not (0 < len(text) <= longest and is_storable(text)):
         raise BandwoodError(f"{role} is {brief(value)}; give text of 1 to {longest:,} characters")
     return text
-
-
-def _is_storable(text: str) -> bool:
-    return not any(character == "\0" or "\ud800" <= character <= "\udfff" for character in text)
 
 
 def whole_number(name: str, value: Any, lowest: int) -> int:
