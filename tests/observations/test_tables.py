@@ -320,3 +320,10 @@ def test_gaps_in_a_frame_s_numbers_are_missing_values():
 def test_a_frame_whose_users_were_not_found_gives_a_warning():
     with pytest.warns(UserWarning, match="'usr' is the user"):
         read_observations(pl.DataFrame({"item": "a", "usr": "u"}), NOW)
+
+
+def test_the_service_s_export_is_read_literally(read):
+    text = "time,user,item,kind,order,value,id\n2026-01-01T00:00:00Z,guest,(not set),'=wish,7.0,,'@1\n"
+    assert rows(read(text), "user", "item", "kind", "order", "id") == [
+        ("guest", "(not set)", "=wish", "7.0", "@1")
+    ]

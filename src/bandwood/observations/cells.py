@@ -32,7 +32,9 @@ class CellReader:
     def __init__(self, sample: pl.DataFrame, roles: dict[str, str], time_format: str | None, now: float):
         self._roles = roles
         self._latest = present(now) + MAX_DAYS_AHEAD * 86_400
-        self._is_guarded = set(sample.columns) == set(FIELDS) and sample["time"].dtype == pl.String
+        # `bandwood export` writes just these columns, and each of its ids is meant as it stands.
+        self._is_literal = set(sample.columns) == set(FIELDS)
+        self._is_guarded = self._is_literal and sample["time"].dtype == pl.String
         self._parsers = {role: self._parser(role, sample[name], time_format) for role, name in roles.items()}
 
     def read(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, str]:
@@ -63,22 +65,30 @@ class CellReader:
             return time_parser(sample, time_format)
         if role == "clock":
             return seconds_of_day
-        return _kinds if role == "kind" else _members if role == "shown" else as_text
+        if role == "kind":
+            return lambda cells: _kinds(self._unguarded(as_text(cells)))
+        return _members if role == "shown" else as_text
 
     def _id_parser(self, sample: pl.Series, role: str) -> Parser:
         # pandas writes 17850 as 17850.0 once a column has gaps.
         texts = as_ids(sample).drop_nulls()
-        are_floats = texts.head(1).str.ends_with(".0").any() and texts.str.contains(r"^\d+\.0$").all()
-        gaps = _NO_ID if role == "item" else _NO_ID + _NO_USER
+        are_floats = (
+            not self._is_literal
+            and texts.head(1).str.ends_with(".0").any()
+            and texts.str.contains(r"^\d+\.0$").all()
+        )
+        gaps = [""] if self._is_literal else _NO_ID if role == "item" else _NO_ID + _NO_USER
         if role == "user" and {"status", "order"} <= self._roles.keys():
             gaps = [*gaps, "0"]  # a guest in WooCommerce
 
         def parse(cells: pl.Series) -> pl.Series:
-            ids = as_ids(cells).str.strip_suffix(".0") if are_floats else as_ids(cells)
-            ids = ids.str.replace(_GUARD, "$1") if self._is_guarded else ids
+            ids = as_ids(cells).str.strip_suffix(".0") if are_floats else self._unguarded(as_ids(cells))
             return ids.set(is_gap, None) if (is_gap := ids.is_in(gaps).fill_null(False)).any() else ids
 
         return parse
+
+    def _unguarded(self, texts: pl.Series) -> pl.Series:
+        return texts.str.replace(_GUARD, "$1") if self._is_guarded else texts
 
     def _wrong(self, role: str, cells: pl.Series, values: pl.Series) -> pl.Series:
         if role in (*_NUMBERS, "time", "clock"):
@@ -97,8 +107,7 @@ class CellReader:
         return pl.Series([False])
 
 
-def _kinds(cells: pl.Series) -> pl.Series:
-    words = as_text(cells)
+def _kinds(words: pl.Series) -> pl.Series:
     return words.replace({word: usual_kind(word) or None for word in words.unique().drop_nulls()})
 
 
