@@ -33,16 +33,21 @@ def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
+def rate(rows: int, start: float) -> str:
+    return f"{rows / (time.perf_counter() - start) / 1e6:.2f} million a second"
+
+
 def main(rows: int) -> None:
     event = {"user": "u17", "item": "tent", "kind": "view"}
     print(f"one dict: {microseconds(event):.1f} µs")
     print(f"a frame of one row: {microseconds(pl.DataFrame([event])):.1f} µs")
     lines = order_lines(rows)
     catalog = Catalog.build([{"id": item} for item in range(100)], branching=8, seed=0)
-    before, start, cpu = peak_megabytes(), time.perf_counter(), time.process_time()
-    events = sum(map(len, read_observations(lines, NOW, catalog=catalog).batches()))
-    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
-    print(f"{events:,} order lines: {events / seconds / 1e6:.2f} million a second, {cpu:.1f} s of CPU")
+    before, start = peak_megabytes(), time.perf_counter()
+    source = read_observations(lines, NOW, catalog=catalog)
+    print(f"{rows:,} order lines, read and checked: {rate(rows, start)}")
+    events = sum(map(len, source.batches()))
+    print(f"and also handed out in batches: {rate(events, start)}")
     print(f"peak memory: {peak_megabytes():,.0f} MB, of which the frame took {before:,.0f}")
 
 
