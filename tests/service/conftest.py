@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from bandwood.service import upkeep
+from bandwood.service import worker
 from bandwood.service.stores import open_store
 from tests.service.postgres import Postgres, find_programs
 from tests.service.servers import IDS, Process, on_a_thread
@@ -71,4 +71,4 @@ def worker_on_a_thread(monkeypatch):
             return await asyncio.to_thread(job, store, *arguments)
         return await asyncio.to_thread(work, store.address, job, arguments)
 
-    monkeypatch.setattr(upkeep, "in_worker", in_worker)
+    monkeypatch.setattr(worker, "in_worker", in_worker)

@@ -78,6 +78,8 @@ def test_an_erased_user_leaves_lists_and_exports_at_once_and_then_the_store(addr
             assert not any(
                 len(replica.recommender.behaviour.seen(f"secret-{id}")) for id in ("old", "account", "cookie")
             )
+            ledger = replica.recommender.ledger  # which a snapshot compresses
+            assert "secret" not in repr([*ledger.open, *ledger.clicks])
         assert client.seen("bob") == {"p2", "p3"} and learned(client) == 2
         visit(client, "secret-account", "p5")  # who has come back, as a newcomer
         assert exported(client, tmp_path)[0] == ["bob", "secret-account"]

@@ -9,6 +9,7 @@ import math
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 
 from bandwood.recommender import events
@@ -34,7 +35,8 @@ class Follower:
     def __init__(self, store: Store, shared: Shared) -> None:
         self._store, self._shared = store, shared
         self._reading, self._learning = asyncio.Lock(), asyncio.Lock()
-        self.editing = asyncio.Lock()  # held to change the catalog, and by a thread that prepares an edit
+        self._thread = ThreadPoolExecutor(1, "read")  # its own, so that no slow work is ahead of it
+        self._editing = asyncio.Lock()  # held to change the catalog, and by a thread that prepares an edit
         self._has_backlog = asyncio.Event()
         self._is_log_waiting = False
         self._current_at = 0.0  # everything logged before this time has been applied
@@ -58,7 +60,7 @@ class Follower:
         async with self._reading:
             while goal is None or self._shared.replica.position < goal:
                 replica, asked = self._shared.replica, time.time()
-                page = await asyncio.to_thread(self._store.read, replica.position)
+                page = await asyncio.wrap_future(self._thread.submit(self._store.read, replica.position))
                 if page.anchor != replica.anchor:
                     log.warning("The log was trimmed past this replica, or restored. Loading a snapshot.")
                     await self._start_again()
@@ -82,6 +84,28 @@ class Follower:
             await asyncio.to_thread(replay, self._store, replica, self._shared.replica.position)
             async with self._shared.still:
                 self._shared.replica = replica
+
+    async def settle(self) -> None:
+        """Apply all that the log holds now, and learn all that has finished."""
+        await self.catch_up()
+        async with self.settled():
+            pass
+
+    @asynccontextmanager
+    async def prepared(self, edit: uploads.ItemsGiven, given: uploads.Uploads) -> AsyncIterator[None]:
+        """Check an edit and do its slow part before the body logs it, so that the log need not wait."""
+        replica = self._shared.replica
+        async with self._editing:
+            await self._prepare(edit, given)
+        try:
+            yield
+        finally:
+            replica.uploads.prepared.pop(edit.time, None)
+
+    async def _prepare(self, edit: uploads.ItemsGiven, given: uploads.Uploads) -> None:
+        replica = self._shared.replica
+        prepared = await asyncio.to_thread(uploads.prepare, edit, given, replica.recommender.catalog)
+        replica.uploads.prepared[edit.time] = prepared
 
     @asynccontextmanager
     async def settled(self) -> AsyncIterator[None]:
@@ -113,13 +137,11 @@ class Follower:
     async def _apply_in_order(self, record: Record) -> None:
         replica = self._shared.replica
         await self._learn_backlog_now()
-        async with self.editing:
+        async with self._editing:
             started = time.perf_counter()
             if isinstance(record, uploads.ItemsGiven) and record.time not in replica.uploads.prepared:
                 with suppress(Exception):  # applying it reports the fault
-                    replica.uploads.prepared[record.time] = await asyncio.to_thread(
-                        uploads.prepare, record, replica.uploads, replica.recommender.catalog
-                    )
+                    await self._prepare(record, replica.uploads)
             async with self._shared.still:
                 replica.apply(record)
             self.work += time.perf_counter() - started

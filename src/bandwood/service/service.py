@@ -1,11 +1,10 @@
 """A running replica: what it can be asked, and the tasks that keep it going."""
 
 import asyncio
-import logging
-import math
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
+from itertools import islice
 
 from msgspec.structs import astuple
 
@@ -13,12 +12,12 @@ from bandwood.errors import BandwoodError, brief
 from bandwood.observations import Observations
 from bandwood.recommender import events
 from bandwood.recommender.inputs import as_name
-from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.recommender.request import Request
 from bandwood.results import Receipt
-from bandwood.service import unlearning, uploads
+from bandwood.service import unlearning, uploads, worker
 from bandwood.service.choosing import Chooser
 from bandwood.service.committer import Committer
+from bandwood.service.finisher import Finisher
 from bandwood.service.follower import Follower
 from bandwood.service.metrics import Metrics
 from bandwood.service.records import Record
@@ -30,13 +29,10 @@ from bandwood.service.unlearning import Unlearning
 from bandwood.service.upkeep import Upkeep
 from bandwood.storage import model_file
 
-log = logging.getLogger("bandwood")
-
-POLL_SECONDS = 0.01
-IDLE_POLL_SECONDS = 0.05
 READY_LAG = 30.0  # a replica that is further behind than this many seconds should get no traffic
-MOST_FINISHED_AT_ONCE = 1024
-EVENTS_PER_RECORD = 128  # a record is applied in one go, while requests wait
+# Other requests wait while a record is applied, and while a commit is written.
+EVENTS_PER_RECORD = 64
+RECORDS_PER_COMMIT = 64
 
 
 class Service:
@@ -45,9 +41,9 @@ class Service:
         self.shared, self.chooser, self.metrics = Shared(replica), Chooser(settings.holdout), Metrics()
         self.committer = Committer(store, self.shared, self.chooser, self.metrics)
         self.follower = Follower(store, self.shared)
+        self._finisher = Finisher(self.shared, self.committer, self.follower, self.metrics)
         self._upkeep = Upkeep(store, self.shared, self.committer, self.follower, self.metrics, settings)
         self._changing = asyncio.Lock()
-        self._has_finished_early = False
         self._watch()
 
     @property
@@ -63,9 +59,9 @@ class Service:
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(self.committer.run())]
-                await self._resume()
-                await self._settle()
-                work = self.follower.keep_learning(), self._keep_following(), self._upkeep.run()
+                await self.committer.resume()
+                await self.follower.settle()
+                work = self.follower.keep_learning(), self._finisher.run(), self._upkeep.run()
                 tasks += map(group.create_task, work)
                 yield
                 for task in tasks:
@@ -73,7 +69,7 @@ class Service:
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         with suppress(StoreUnavailable):
-            await self._settle()
+            await self.follower.settle()
             await self._upkeep.snapshot()
 
     def check_ready(self) -> None:
@@ -109,16 +105,7 @@ class Service:
         return await self.committer.settle(lambda batch: batch.discard(decision_id), decision_id)
 
     async def flush(self) -> int:
-        """Finish and learn every open decision now, and return how many there were."""
-        await self.follower.catch_up()
-        left = count = self.replica.open_decisions
-        while left > 0:
-            oldest = self.replica.recommender.ledger.overdue(math.inf, min(left, MOST_FINISHED_AT_ONCE))
-            await self.committer.expire(oldest, self.replica.position)
-            await self.follower.catch_up()
-            left -= MOST_FINISHED_AT_ONCE
-        await self._settle()
-        return count
+        return await self._finisher.flush()
 
     async def decision(self, decision_id: str) -> Standing:
         history = await asyncio.to_thread(stored_history, self.store, decision_id)
@@ -142,16 +129,13 @@ class Service:
     # Users, items and settings. Requests to this replica see a change from its answer on.
 
     async def observe(self, batch: Observations) -> Receipt:
-        now = time.time()
-        records = [events.Observed(part, now) for part in _parts(batch)]
-        last = await self._log(*records)
-        # A replica that had to jump to a snapshot did not see them counted.
-        receipts = (
-            self.follower.receipts.pop(last - back, Receipt(len(record.batch), 0, 0))
-            for back, record in enumerate(reversed(records))
-        )
+        parts, receipt = _parts(batch), Receipt(0, 0, 0)
+        while records := [events.Observed(part, time.time()) for part in islice(parts, RECORDS_PER_COMMIT)]:
+            for position, record in enumerate(records, await self._log(*records) - len(records) + 1):
+                # A replica that had to jump to a snapshot did not see them counted.
+                receipt += self.follower.receipts.pop(position, Receipt(len(record.batch), 0, 0))
         self.metrics.events.inc(len(batch))
-        return sum(receipts, Receipt(0, 0, 0))
+        return receipt
 
     async def forget_user(self, user: str) -> None:
         """Erase a user under every id. Upkeep then deletes the traces in the store."""
@@ -162,37 +146,22 @@ class Service:
         event.time = time.time()
         if isinstance(event, events.UserForgotten):
             await self.forget_user(event.user)
-        elif isinstance(event, events.CatalogEdit):
-            await asyncio.shield(self._edit_catalog(event))
+        elif isinstance(event, uploads.ItemsGiven):
+            await asyncio.shield(self._change_items(event))
         else:
-            await self._log_checked(event)
-
-    async def _edit_catalog(self, event: events.CatalogEdit) -> None:
-        async with self._changing:  # or a quick edit would undo the preparation of a slow one
-            await (
-                self._change_items(event)
-                if isinstance(event, uploads.ItemsGiven)
-                else self._log_checked(event)
-            )
-
-    async def _log_checked(self, event: events.Event) -> None:
-        self.replica.recommender.engine.check(event)
-        await self._log(event)
+            self.replica.recommender.engine.check(event)
+            # A quick edit of the catalog would undo the preparation of a slow one.
+            async with self._changing if isinstance(event, events.CatalogEdit) else nullcontext():
+                await self._log(event)
 
     async def _change_items(self, event: uploads.ItemsGiven) -> None:
         pieces, edit = await asyncio.to_thread(uploads.split, event)
-        await self.follower.catch_up()
-        replica = self.replica
-        async with self.follower.editing:
-            given = uploads.Uploads.of(pieces)
-            prepared = await asyncio.to_thread(uploads.prepare, edit, given, replica.recommender.catalog)
-        replica.uploads.prepared[edit.time] = prepared
-        try:
-            for piece in pieces:
-                await self.committer.add(piece)
-            await self._log(edit)
-        finally:
-            replica.uploads.prepared.pop(edit.time, None)
+        async with self._changing:
+            await self.follower.catch_up()
+            async with self.follower.prepared(edit, uploads.Uploads.of(pieces)):
+                for piece in pieces:
+                    await self.committer.add(piece)
+                await self._log(edit)
 
     # A way back
 
@@ -201,9 +170,7 @@ class Service:
     ) -> Unlearning:
         """Unlearn a period, a user, or a user's part in a period. Returns once the model is rebuilt."""
         users = [] if user is None else await self._ids_of(user)
-        record = await asyncio.to_thread(
-            unlearning.plan, self.store, self.settings.reach, since, until, users
-        )
+        record = await worker.in_worker(self.store, unlearning.plan, self.settings.reach, since, until, users)
         return unlearning.described(await self._log_and_rebuild(record), record, False)
 
     async def undo_unlearning(self, id: int) -> Unlearning:
@@ -237,46 +204,10 @@ class Service:
         while self.replica.outdated_at:
             if self._upkeep.failure:
                 raise StoreUnavailable(f"It is logged, and will be tried again. {self._upkeep.failure}")
-            await asyncio.sleep(IDLE_POLL_SECONDS)
+            await asyncio.sleep(0.05)
         return position
 
-    # Keeping up
-
-    async def _resume(self) -> None:
-        await self.committer.resume()
-        await self.follower.catch_up()
-
-    async def _settle(self) -> None:
-        await self.follower.catch_up()
-        async with self.follower.settled():
-            pass
-
-    async def _keep_following(self) -> None:
-        """Apply the log, and finish the decisions whose wait is over."""
-        while True:
-            before, overdue = self.replica.position, []
-            try:
-                await (self._resume() if self.committer.failure else self.follower.catch_up())
-                if overdue := self._overdue():
-                    await self.committer.expire(overdue, self.replica.position)
-            except StoreUnavailable as failure:
-                self.committer.note_failure(failure)
-                await asyncio.sleep(0.5)
-            if len(overdue) < MOST_FINISHED_AT_ONCE:
-                await asyncio.sleep(
-                    POLL_SECONDS if overdue or self.replica.position > before else IDLE_POLL_SECONDS
-                )
-
-    def _overdue(self) -> list[OpenDecision]:
-        ledger, now = self.replica.recommender.ledger, time.time()
-        overdue = ledger.overdue(now, MOST_FINISHED_AT_ONCE)
-        if overdue and ledger.deadline(overdue[-1]) > now:
-            if not self._has_finished_early:
-                self._has_finished_early = True
-                log.warning("Too many decisions are open, so some finish early. Raise --max-pending.")
-            self.metrics.finished_early.inc(sum(ledger.deadline(decision) > now for decision in overdue))
-        self.follower.overdue_since = ledger.deadline(overdue[0]) if overdue else math.inf
-        return overdue
+    # Monitoring
 
     def rewards_have_stopped(self) -> bool:
         return self.replica.tally.rewards_have_stopped(time.time(), self.replica.recommender.wait)
@@ -304,9 +235,11 @@ class Service:
 
 
 def _parts(batch: Observations) -> Iterator[Observations]:
-    """Cut only between moments or users, which keeps an order whole."""
-    start, keys = 0, list(zip(batch.time, batch.user, batch.order, strict=True))
-    for end in range(1, len(keys) + 1):
-        if end == len(keys) or (end - start >= EVENTS_PER_RECORD and keys[end] != keys[end - 1]):
-            yield Observations(*(column[start:end] for column in astuple(batch)))
-            start = end
+    """Cut only between moments, users or orders, which keeps a basket whole."""
+    start, keys = 0, (batch.time, batch.user, batch.order)
+    while start < len(batch):
+        end = start + EVENTS_PER_RECORD
+        while end < len(batch) and all(key[end] == key[end - 1] for key in keys):
+            end += 1
+        yield Observations(*(column[start:end] for column in astuple(batch)))
+        start = end

@@ -7,7 +7,7 @@ import time
 
 from bandwood.errors import BandwoodError
 from bandwood.recommender.events import UserForgotten
-from bandwood.service import snapshots, unlearning
+from bandwood.service import snapshots, unlearning, worker
 from bandwood.service.committer import Committer
 from bandwood.service.follower import Follower
 from bandwood.service.metrics import Metrics
@@ -15,7 +15,6 @@ from bandwood.service.replica import Shared
 from bandwood.service.settings import Settings
 from bandwood.service.stores import Store
 from bandwood.service.sweep import sweep
-from bandwood.service.worker import in_worker
 from bandwood.storage import model_file
 
 log = logging.getLogger("bandwood")
@@ -98,7 +97,7 @@ class Upkeep:
     async def _rebuild(self) -> None:
         position = self._shared.replica.outdated_at
         if not await self._has_snapshot_from(position) and await asyncio.to_thread(self._store.is_free):
-            await in_worker(self._store, unlearning.rebuild, position)
+            await worker.in_worker(self._store, unlearning.rebuild, position)
         if await self._has_snapshot_from(position):
             await self._follower.reload()
             log.info("Changed to the model that was rebuilt for log position %d.", position)
@@ -127,7 +126,7 @@ class Upkeep:
             self._shared.replica.recommender,
             None if retention is None else time.time() - retention,
         )
-        if expired := await in_worker(self._store, sweep, cutoff, model.wait, model.events_learned):
+        if expired := await worker.in_worker(self._store, sweep, cutoff, model.wait, model.events_learned):
             expired.time = time.time()
             await self._follower.catch_up(await self._committer.add(expired))
         # A sweep reads the whole log, so erasures that come soon after one share the next.

@@ -69,6 +69,7 @@ class Store(ABC):
     name: str  # for messages: never holds a password
     address: str
     has_one_writer: ClassVar[bool]  # only one process may write to it
+    upgrades: ClassVar[tuple[str, ...]] = ()  # SQL that brings the tables up to date, and may be repeated
     types: ClassVar[dict[str, str]]
     joined: ClassVar[str]  # SQL that joins `body` into lines, in order of position
     listed: ClassVar[str]  # SQL that follows a column to test it against a list
@@ -133,11 +134,9 @@ class Store(ABC):
         """Give the log today's format number, which earlier releases refuse. Its rows stay as they are."""
         if self._query("SELECT format FROM bandwood_log") != [(FORMAT,)]:
             with self._transaction():
-                self._upgrade_tables()
+                for statement in self.upgrades:
+                    self.execute(statement)
                 self.execute("UPDATE bandwood_log SET format = ?", FORMAT)
-
-    def _upgrade_tables(self) -> None:  # noqa: B027
-        pass
 
     def is_free(self) -> bool:
         """Whether `exclusive` could be had just now."""

@@ -69,6 +69,7 @@ class PostgresStore(Store):
     """
 
     has_one_writer = False
+    upgrades = (log_1.POSTGRES_UPGRADE,)
     types: ClassVar = {"integer": "BIGINT", "key": 'TEXT COLLATE "C"', "bytes": "BYTEA"}
     joined = "string_agg(body, chr(10) ORDER BY position)"
     listed = "= ANY(?::text[])"
@@ -107,9 +108,6 @@ class PostgresStore(Store):
         finally:
             if is_ours:
                 self._query("SELECT pg_advisory_unlock(?::bigint)", UPKEEP_LOCK)
-
-    def _upgrade_tables(self) -> None:
-        self.execute(log_1.POSTGRES_UPGRADE)
 
     def scrub(self) -> bool:
         return True  # that is autovacuum's work
