@@ -32,7 +32,7 @@ MOST_OPTIMISM = 2.0
 KNOWN_EVENTS = 20  # with this many events, an item's variance counts half
 MISTAKEN = 0.1  # the share of choices that ignore behaviour, which bounds how low it can put an item
 OUTSIDER_GAP = 1.0  # how far an item that behaviour did not suggest is below the last that it did
-MOST_TRIED = 32  # of the items that have earned most, or of one cluster
+MOST_TRIED = 32  # of behaviour's candidates, of the items that have earned most, or of one cluster
 ANCHORS = 8  # the policy's log-odds are discounted towards their mean over behaviour's first few items
 
 
@@ -85,7 +85,8 @@ class Blend:
         if allowed is not self._allowed:
             affinities = self._suggest(allowed, self._first)
             self.affinities = Affinities(affinities.of_item | self.affinities.of_item, affinities.floor)
-        shared, rows = [*affinities.of_item, *self._leaders(allowed)], []
+        suggested = islice(affinities.of_item, MOST_TRIED if self._only_clicks else None)
+        shared, rows = [*suggested, *self._leaders(allowed)], []
         for row, context in enumerate(contexts):
             found = [*shared, *(item for menu in menus for item in self._items(menu, row, allowed))]
             rows.append(self._weigh(context, [*dict.fromkeys(found)], affinities))
@@ -204,7 +205,7 @@ def _personalise(
     for place in range(anchors):
         anchor += log_odds[place] / anchors
     for place in range(len(log_odds)):
-        log_odds[place] += discount * (anchor - log_odds[place]) + placement[AFFINITY] * affinities[place]
+        log_odds[place] += discount * (anchor - log_odds[place]) + max(placement[AFFINITY], 0.0) * affinities[place]
         variances[place] *= (1 - discount) ** 2 / (1 + events[place] / KNOWN_EVENTS)
 
 

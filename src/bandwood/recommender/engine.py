@@ -180,7 +180,7 @@ class Engine(Listener):
                 listener.renumbered(refit.moved)
 
     def opened(self, decision: OpenDecision) -> None:
-        if decision.user is not None:
+        if decision.user is not None and self.model.settings.objective != "clicks":
             self.model.conversions.count_shown(self.model.catalog.find_all(decision.items))
 
     def rewarded(self, before: OpenDecision, after: OpenDecision, time: float) -> None:
