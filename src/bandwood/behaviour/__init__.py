@@ -1,11 +1,11 @@
 """Learning from what people do. Events are counted as they come, and a small network weighs the counts.
 
-behaviour.py    the interface
-tables.py       what is counted, and its limits
-counting.py     one event into the tables; links.py, users.py and duplicates.py keep a table each
-candidates.py   a request's candidates, from the sources in similar.py and the tables
-features.py     what the ranker is told of each candidate
-ranker.py       the network, and its training
+Start with behaviour.py, the interface, and tables.py, which has what is counted and its limits.
+
+    An event     intake.py and users.py screen it; counting.py and links.py count it
+    A request    asking.py runs candidates.py, similar.py and features.py in a workspace.py;
+                 ranker.py scores the candidates, and newcomers.py adds new items
+    Training     questions.py makes examples of the events, for ranker.py
 """
 
 from bandwood.behaviour.behaviour import Behaviour, Suggestions

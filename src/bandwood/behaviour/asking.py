@@ -4,20 +4,20 @@ import threading
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Floats, Ints
+from bandwood.arrays import Floats, Ints
 from bandwood.behaviour.candidates import gather
 from bandwood.behaviour.features import describe
 from bandwood.behaviour.tables import Tables
 from bandwood.behaviour.workspace import WORKSPACE
 from bandwood.catalog.allowed import Allowed
-from bandwood.catalog.tree import Tree
+from bandwood.catalog.catalog import Catalog
 from bandwood.compiled import with_fixed_types
 
 _gather, _describe = with_fixed_types(gather), with_fixed_types(describe)
 
 
 class _Memory(threading.local):
-    """Each thread's own, shared by all models."""
+    """Each thread has its own, which all models share."""
 
     def __init__(self) -> None:
         self.work = np.zeros(1, WORKSPACE)[0]
@@ -28,21 +28,20 @@ class _Memory(threading.local):
 _memory = _Memory()
 
 
-def ask(
-    tables: Tables,
-    tree: Tree,
-    dates: Doubles,
-    mixture: Floats,
-    user: int,
-    given: Ints,
-    now: float,
-    allowed: Allowed,
-) -> tuple[Ints, Floats]:
-    """The arrays are good until this thread asks again."""
-    memory = _memory
-    if len(memory.slots) < len(tree.kind):
-        memory.slots = np.zeros(len(tree.kind), np.int32)
-    work, slots = memory.work, memory.slots
-    count = _gather(work, slots, tables, tree, allowed, mixture[min(len(given), 1)], user, given, now)
-    _describe(work, slots, tables, tree, dates, count)
-    return memory.candidates[:count], memory.features[:count]
+class Asker:
+    """Holds the catalog's arrays as they were when it was made."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.tree, self.tokens, self.dates = catalog.tree, catalog.tokens, catalog.dates
+
+    def ask(
+        self, tables: Tables, mixture: Floats, user: int, given: Ints, now: float, allowed: Allowed
+    ) -> tuple[Ints, Floats]:
+        """The candidates and their features, which are good until this thread asks again."""
+        memory, tree = _memory, self.tree
+        if len(memory.slots) < len(tree.kind):
+            memory.slots = np.zeros(len(tree.kind), np.int32)
+        work, slots, mixture = memory.work, memory.slots, mixture[min(len(given), 1)]
+        count = _gather(work, slots, tables, tree, self.tokens, allowed, mixture, user, given, now)
+        _describe(work, slots, tables, tree.centre, self.tokens, self.dates, count)
+        return memory.candidates[:count], memory.features[:count]

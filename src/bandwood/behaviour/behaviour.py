@@ -6,36 +6,25 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Flags, Floats, Ints, Records, State
-from bandwood.behaviour import upkeep
-from bandwood.behaviour.asking import ask
-from bandwood.behaviour.counting import EVENT, count_events, is_full, same_step
-from bandwood.behaviour.duplicates import Duplicates, hashed
+from bandwood.arrays import Flags, Floats, Ints, Longs, Records
+from bandwood.behaviour import saving, upkeep
+from bandwood.behaviour.asking import Asker
+from bandwood.behaviour.counting import count_events, is_full, step_end
+from bandwood.behaviour.intake import Intake
 from bandwood.behaviour.newcomers import Newcomers
+from bandwood.behaviour.questions import question_rate, questions_for
 from bandwood.behaviour.ranker import Ranker
 from bandwood.behaviour.reasons import Reason, neighbours, reason
-from bandwood.behaviour.tables import (
-    DAY,
-    IMPRESSION,
-    KINDS,
-    PURCHASE,
-    REFUND,
-    VIEW,
-    Tables,
-    empty_tables,
-)
-from bandwood.behaviour.users import DONE, GUEST, MAX_ENTRIES, MAX_USERS, SHOWN, Users, key_of
+from bandwood.behaviour.tables import DAY, empty_tables
+from bandwood.behaviour.users import DONE, SHOWN, Users, key_of
 from bandwood.catalog.allowed import EVERYTHING, NO_ITEMS, Allowed
-from bandwood.catalog.tree import NO_NODE, Tree
+from bandwood.catalog.catalog import Catalog
+from bandwood.catalog.tree import NO_NODE
 from bandwood.compiled import with_fixed_types
 from bandwood.observations.batch import Observations
+from bandwood.storage.schema.behaviour import StoredBehaviour
 
-NO_DATES = np.zeros(0)
-MAX_KINDS = 1000  # further kinds count as views
-QUESTIONS = 15_000  # the share of steps that become examples halves with every so many
-LEAST_RATE = 0.01
-
-_count_events = with_fixed_types(count_events)
+_count_events, _step_end = with_fixed_types(count_events), with_fixed_types(step_end)
 
 
 class Suggestions(NamedTuple):
@@ -46,15 +35,13 @@ class Suggestions(NamedTuple):
 class Behaviour:
     """Any number of threads may read at once, but none while another changes it."""
 
-    def __init__(self, tree: Tree, seed: int, dates: Doubles = NO_DATES) -> None:
-        self._tree, self._dates = tree, dates
-        self._tables = empty_tables(len(tree.kind))
-        self._users = Users(self._tables.users)
-        self._duplicates = Duplicates()
-        self._kinds = {kind: number for number, kind in enumerate(KINDS)}
-        self._ranker = Ranker(seed)
-        self._questions = 0
-        self._newcomers = Newcomers(self._tables, tree, dates)
+    def __init__(self, catalog: Catalog, seed: int) -> None:
+        self._asker = Asker(catalog)
+        self._tables = empty_tables(len(catalog.tree.kind))
+        self._users, self._intake = Users(self._tables.users), Intake()
+        self._ranker, self._questions = Ranker(seed), 0
+        self._newcomers = Newcomers(self._tables, catalog)
+        self._newcomers.promote(np.flatnonzero(catalog.dates > 0))
 
     # Reading
 
@@ -76,7 +63,7 @@ class Behaviour:
     def suggest(self, user: str | None, given: Ints, now: float, allowed: Allowed) -> Suggestions:
         """The allowed items that the user is likeliest to take next. `given` is latest last."""
         # A model that has been told nothing for months still answers as on the day after its last event.
-        now = min(now, max(self._tables.totals["time"][0], self._newcomers.newest) + DAY)
+        now = float(min(now, max(self.latest, self._newcomers.newest) + DAY))
         given = np.ascontiguousarray(given, np.int32)
         items, features = self._ask(self._users.find(user), given, now, allowed)
         if not len(items):
@@ -88,20 +75,18 @@ class Behaviour:
 
     def seen(self, user: str | None, kinds: Iterable[str] | None = None) -> Ints:
         """The items in a user's history, or only those of some kinds. Impressions count only if named."""
-        entries = upkeep.history(self._tables, self._users.find(user))
+        entries = self._history(user)
         if kinds is not None:
-            shown = upkeep.history(self._tables, self._users.find(user, SHOWN))
-            entries = np.concatenate([entries, shown])
-            entries = entries[np.isin(entries["kind"], [self._kinds.get(kind, -1) for kind in kinds])]
+            entries = np.concatenate([entries, self._history(user, SHOWN)])
+            entries = entries[np.isin(entries["kind"], [self._intake.kinds.get(kind, -1) for kind in kinds])]
         return np.unique(entries["item"])
 
     def reason(self, user: str | None, given: Ints, item: int) -> Reason:
-        past = upkeep.history(self._tables, self._users.find(user))
-        return reason(self._tables, self._tree, past, given, item)
+        return reason(self._tables, self._asker.tree, self._history(user), given, item)
 
     def neighbours(self, leaf: int, n: int) -> Ints:
         """The items that most often go with one, for their popularity, best first."""
-        return neighbours(self._tables, self._tree, leaf)[:n]
+        return neighbours(self._tables, self._asker.tree, leaf)[0][:n]
 
     def account(self, user: str) -> str:
         """The id that a user goes by after merges."""
@@ -111,99 +96,55 @@ class Behaviour:
         """The user's account, and then every id that was merged into it."""
         return self._users.aliases(user)
 
+    def _history(self, user: str | None, space: int = DONE) -> Records:
+        return upkeep.history(self._tables, self._users.find(user, space))
+
     def _ask(self, row: int, given: Ints, now: float, allowed: Allowed) -> tuple[Ints, Floats]:
-        mixture = self._ranker.mixture
-        return ask(self._tables, self._tree, self._dates, mixture, row, given, float(now), allowed)
+        return self._asker.ask(self._tables, self._ranker.mixture, row, given, now, allowed)
 
     # Events
 
-    def observe(self, batch: Observations, leaves: Ints, *, learn: bool = True) -> Flags:
+    def observe(self, batch: Observations, leaves: Ints, *, learn: bool = True, ahead: int = 0) -> Flags:
         """Count the events, and return which are new. With `learn` off, they only extend histories.
 
-        An event of an unknown item, with the leaf NO_NODE, is new once and is not counted.
+        An event of an unknown item, with the leaf NO_NODE, is new once and is not counted. `ahead` is how
+        many events of an import are left, these included, so that training can be spread over them all.
         """
-        events, fresh = self._admit(batch, leaves)
-        events = events[fresh & (leaves != NO_NODE)]
-        place, asked = 0, -1
+        events, fresh = self._intake.admit(batch, leaves, self._rows(self._users.keys_of(batch)))
+        events = events.compress(fresh & (leaves != NO_NODE))
+        place, asked, expected = 0, -1, self.events + ahead
+        parents, tokens = self._asker.tree.parent, self._asker.tokens
         while place < len(events):
-            if is_full(self._tables):
+            rate = self._question_rate(expected) if learn else 0.0
+            place = _count_events(self._tables, parents, tokens, events, place, asked, rate, learn)
+            if place < len(events) and is_full(self._tables):
                 self._tables = upkeep.with_room(self._tables)
-            rate = max(0.5 ** (self._questions / QUESTIONS), LEAST_RATE) if learn else 0.0
-            place = _count_events(self._tables, self._tree.parent, events, place, asked, rate, learn)
-            if place < len(events) and not is_full(self._tables):
-                self._practise(events, place)
+            elif place < len(events):
+                self._practise(events[place : _step_end(events, place)])
                 asked = place
-        self._evict()
+        while len(crowd := self._users.too_many(self._tables)):
+            self._release(crowd)
         return fresh
-
-    def _admit(self, batch: Observations, leaves: Ints) -> tuple[Records, Flags]:
-        events = np.zeros(len(leaves), EVENT)
-        kinds = [self._kinds.get(kind) or self._number(kind) for kind in batch.kind]
-        events["item"], events["kind"], events["time"] = leaves, kinds, np.clip(batch.time, 0, 2**32 - 1)
-        events["user"] = self._rows(self._keys(batch, kinds))
-        ids, lines, unknown = hashed(batch.id), hashed(batch.order), leaves == NO_NODE
-        # Purchases that one user makes at one moment are an order, even if they name none.
-        orders = np.where(lines != 0, lines, events["time"] * (events["kind"] == PURCHASE))
-        events["order"] = orders % 65_535 + (orders != 0)
-        if lines.any():
-            lines = np.where(lines != 0, lines * 31 + hashed(batch.item) + events["kind"], 0)
-        # An unknown item's event gets other hashes, so that it can still be learned once the item is known.
-        fresh = self._duplicates.admit(ids << unknown, lines << unknown, events["user"].copy())
-        if REFUND in kinds:
-            for place in np.flatnonzero((events["kind"] == REFUND) & (lines != 0)):
-                buyer = self._duplicates.user_of(int(lines[place]) - REFUND + PURCHASE)
-                if buyer < len(self._tables.users) and self._tables.users["key"][buyer]:
-                    events["user"][place] = buyer
-        return events, fresh
-
-    def _number(self, kind: str) -> int:
-        return self._kinds.setdefault(kind, len(self._kinds)) if len(self._kinds) < MAX_KINDS else VIEW
-
-    def _keys(self, batch: Observations, kinds: list[int]) -> list[int]:
-        accounts = self._users.accounts
-        return [
-            key_of(accounts.get(user, user), SHOWN if kind == IMPRESSION else DONE)
-            if user is not None
-            else key_of(order, GUEST)
-            if order is not None and kind != IMPRESSION
-            else 0
-            for user, order, kind in zip(batch.user, batch.order, kinds, strict=True)
-        ]
 
     def _rows(self, keys: list[int]) -> Ints:
         rows = self._users.admit(keys)
         if self._users.end > len(self._tables.users):
             self._tables = self._tables._replace(users=upkeep.extended(self._tables.users, self._users.end))
-        self._tables.users["key"][rows] = np.array(keys, np.uint64)
+        self._tables.users["key"][rows] = keys
         return rows
 
-    def _practise(self, events: Records, place: int) -> None:
-        """Ask for a step before it is counted, so that no feature has seen the answer."""
-        first, end = events[place], place + 1
-        while end < len(events) and same_step(first, events[end]):
-            end += 1
-        row, now, wanted = int(first["user"]), float(first["time"]), events["item"][place:end]
-        past = upkeep.history(self._tables, row)
-        turn = self._questions
-        self._questions += 1
-        if len(wanted) > 1:
-            size = min(1 + turn % 3, len(wanted) - 1)
-            self._try(row, wanted[:size].copy(), now, wanted[size:])
-            self._try(row, NO_ITEMS, now, wanted)
-        elif (
-            len(past)
-            and turn % 4
-            and not (first["order"] and first["order"] != past[-1]["order"] and turn % 2)
-        ):
-            self._try(row, past["item"][-1:].copy(), float(past[-1]["time"]), wanted)
-        elif len(past) or turn % 4 == 0:
-            self._try(row, NO_ITEMS, now, wanted)
+    def _question_rate(self, expected: int) -> float:
+        events, steps = self.events + 1, int(self._tables.totals["steps"][0]) + 1
+        return question_rate(self._questions, self._ranker.examples, max(expected, events) * steps / events)
 
-    def _try(self, row: int, given: Ints, now: float, wanted: Ints) -> None:
-        items, features = self._ask(row, given, now, EVERYTHING)
-        hits = items == wanted if len(wanted) == 1 else (items[:, None] == wanted).any(axis=1)
-        if hits.any():
-            self._ranker.learn(features, hits / len(wanted) ** 0.5)
+    def _practise(self, step: Records) -> None:
+        row = int(step[0]["user"])
+        for given, now, wanted in questions_for(step, upkeep.history(self._tables, row), self._questions):
+            items, features = self._ask(row, given, now, EVERYTHING)
+            hits = (wanted[:, None] == items).any(axis=0)
+            if hits.any():
+                self._ranker.learn(features, hits / len(wanted) ** 0.5)
+        self._questions += 1
 
     # Users
 
@@ -232,79 +173,48 @@ class Behaviour:
         upkeep.drop_entries(self._tables, before)
         users = self._tables.users
         self._release(np.flatnonzero((users["size"] == 0) & (users["key"] != 0)))
-        for alias in [alias for alias in self._users.accounts if not self._users.find(alias)]:
-            self._users.part(alias)
+        self._users.drop_idle_aliases()
 
-    def _evict(self) -> None:
-        """Past a limit, the tenth of the users who were last seen longest ago make way."""
-        while len(self._users.rows) > MAX_USERS or self._tables.totals["entries"][0] > MAX_ENTRIES:
-            rows = np.flatnonzero(self._tables.users["key"])
-            oldest = np.argsort(self._tables.users["last"][rows], kind="stable")
-            self._release(rows[oldest[: len(rows) // 10 + 1]])
-
-    def _release(self, rows: Ints) -> None:
+    def _release(self, rows: Longs) -> None:
         self._users.release(upkeep.clear_users(self._tables, rows))
 
     # The catalog
 
-    def follow(self, tree: Tree, changed: Ints, dates: Doubles = NO_DATES) -> None:
+    def follow(self, catalog: Catalog, changed: Ints) -> None:
         """Take up an edit of the catalog, which changed these leaves."""
-        tables, nodes = self._tables, len(tree.kind)
-        if nodes > len(tables.items):
-            by_node = {
-                name: upkeep.extended(getattr(tables, name), nodes) for name in ("items", "visitors", "peaks")
-            }
-            self._tables = tables._replace(**by_node)
-        self._tree, self._dates = tree, dates
-        self._newcomers.follow(self._tables, tree, changed, dates)
+        self._tables = upkeep.with_nodes(self._tables, len(catalog.tree.kind))
+        self._asker = Asker(catalog)
+        self._newcomers.follow(self._tables, catalog, changed)
 
-    def regrown(self, tree: Tree, moved: Ints, dates: Doubles = NO_DATES) -> Self:
-        """A model for a rebuilt tree, which takes this one's place. This one may be read until then."""
+    def regrown(self, catalog: Catalog, moved: Ints) -> Self:
+        """A model for a rebuilt catalog, which takes this one's place. This one may be read until then."""
         new = copy.copy(self)
-        new._tree, new._dates = tree, dates
-        new._tables = upkeep.renumbered(self._tables, tree, moved)
-        new._newcomers = Newcomers(new._tables, tree, dates)
+        new._asker, new._tables = Asker(catalog), upkeep.renumbered(self._tables, catalog.tree, moved)
+        new._newcomers = Newcomers(new._tables, catalog)
         return new
 
     # Saving
 
-    def state(self) -> State:
-        tables = upkeep.compacted(self._tables)
-        known = np.flatnonzero((tables.items["last_tick"] != 0) | (tables.items["added"] != 0))
-        raised = np.flatnonzero(tables.peaks)
-        older, newer = self._duplicates.marks()
+    def state(self) -> StoredBehaviour:
+        older, newer = self._intake.marks()
         return {
-            "totals": tables.totals,
-            "leaves": known,
-            "items": tables.items[known],
-            "visitors": tables.visitors[known],
-            "peak_nodes": raised,
-            "peaks": tables.peaks[raised],
-            "users": tables.users[: np.flatnonzero(tables.users["key"]).max(initial=0) + 1],
-            "entries": tables.entries,
-            "links": tables.links,
+            "seed": self._ranker.seed,
+            "tables": saving.stored(self._tables),
             "accounts": [list(pair) for pair in self._users.accounts.items()],
             "older_marks": older,
             "newer_marks": newer,
-            "kinds": list(self._kinds),
+            "kinds": list(self._intake.kinds),
             "questions": self._questions,
-            "ranker": self._ranker.state(),
+            "ranker": self._ranker.state() if self._ranker.examples else None,
         }
 
     @classmethod
-    def restore(cls, tree: Tree, state: State, dates: Doubles = NO_DATES) -> Self:
-        self = cls(tree, 0, dates)
-        tables = empty_tables(len(tree.kind))
-        tables.items[state["leaves"]], tables.visitors[state["leaves"]] = state["items"], state["visitors"]
-        tables.peaks[state["peak_nodes"]] = state["peaks"]
-        self._tables = Tables(
-            state["totals"].copy(),
-            *tables[1:4],
-            *(state[name].copy() for name in ("users", "entries", "links")),
-        )
+    def restore(cls, catalog: Catalog, state: StoredBehaviour) -> Self:
+        self = cls(catalog, state["seed"])
+        self._tables = saving.restored(state["tables"], len(catalog.tree.kind))
         self._users = Users(self._tables.users, state["accounts"])
-        self._duplicates = Duplicates(state["older_marks"], state["newer_marks"])
-        self._kinds = {kind: number for number, kind in enumerate(state["kinds"])}
-        self._ranker, self._questions = Ranker.restore(state["ranker"]), state["questions"]
-        self._newcomers = Newcomers(self._tables, tree, dates)
+        self._intake = Intake(state["kinds"], state["older_marks"], state["newer_marks"])
+        self._newcomers, self._questions = Newcomers(self._tables, catalog), state["questions"]
+        if state["ranker"]:
+            self._ranker = Ranker.restore(state["seed"], state["ranker"])
         return self

@@ -6,12 +6,11 @@ import numpy as np
 
 from bandwood.arrays import Floats, Ints, Records
 from bandwood.behaviour.links import link_mass
-from bandwood.behaviour.similar import ask_similar_users, search_tree
-from bandwood.behaviour.slots import rank, slot_for
-from bandwood.behaviour.tables import VIEW, VISIT, Tables
+from bandwood.behaviour.similar import follow_tokens, follow_users, search_tree
+from bandwood.behaviour.tables import VIEW, VISIT, Tables, Tokens, as_int
 from bandwood.behaviour.workspace import (
+    BROAD,
     CANDIDATES,
-    EARLIER,
     EVIDENCE,
     LATEST,
     MAX_GIVEN,
@@ -20,13 +19,17 @@ from bandwood.behaviour.workspace import (
     SECOND_AFTER,
     SECOND_BESIDE,
     SOURCES,
+    STRONG,
+    rank,
+    slot_for,
 )
 from bandwood.catalog.allowed import Allowed, count_anywhere
 from bandwood.catalog.tree import ROOT, Tree
-from bandwood.compiled import lean_kernel, shared_kernel, sum_kernel
+from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel, sum_kernel
 
-SECOND_SOURCES = 8  # the best candidates so far, whose neighbours are read too
-GIVEN_LIKES, POPULAR_ITEMS = 24, 24
+SECOND_SOURCES = 6  # the best candidates so far, whose neighbours are read too
+LIKES = 12  # items from the tree for each of the latest two, or more if little else was found
+POPULAR_ITEMS = 24
 PRIOR_COUNT = 5.0  # keeps the links of an item with few events from counting in full
 
 
@@ -36,55 +39,59 @@ def gather(
     slots: Ints,
     tables: Tables,
     tree: Tree,
+    tokens: Tokens,
     allowed: Allowed,
-    weights: Floats,
+    mixture: Floats,
     user: int,
     given: Ints,
     now: float,
 ) -> int:
     """Leave the candidates' slots and rough scores in `work.ranked`, and return their number.
 
-    `weights` has a row for items that are new to the user, and one for the user's own.
+    `mixture` weighs the evidence: one row for items that are new to the user, and one for the user's own.
     """
     _clear(work, slots)
-    _read_past(work, slots, tables, user, given, now)
+    _read_given(work, slots, given, now)
+    _read_history(work, slots, tables, user)
     _follow_links(work, slots, tables)
-    ask_similar_users(work, slots, tables, user)
+    follow_users(work, slots, tables, user)
+    follow_tokens(work, slots, tables, tokens)
+    likes = max(LIKES, (CANDIDATES - work.found) // 2)
     for source in range(min(work.length, 2)):
-        origin = np.int64(work.past[source].item)
-        search_tree(work, slots, tables, tree, allowed, origin, GIVEN_LIKES >> source, 0.02 / (1 + source))
-    _follow_second_links(
-        work, slots, tables, _best(work, tree, allowed, weights, work.own_end, SECOND_SOURCES, False)
-    )
-    wanted = max(POPULAR_ITEMS, CANDIDATES - work.found)
-    search_tree(work, slots, tables, tree, allowed, np.int64(ROOT), wanted, 1.0)
-    return _best(work, tree, allowed, weights, work.given_end, CANDIDATES, True)
+        search_tree(work, slots, tables, tree, allowed, as_int(work.past[source].item), likes)
+    best = _rank_found(work, tree, allowed, mixture, work.own_end, as_int(SECOND_SOURCES))
+    _follow_second_links(work, slots, tables, best)
+    search_tree(work, slots, tables, tree, allowed, as_int(ROOT), max(POPULAR_ITEMS, CANDIDATES - work.found))
+    return _rank_found(work, tree, allowed, mixture, work.given, as_int(CANDIDATES))
 
 
-@shared_kernel
+@inner_kernel
 def _clear(work: Records, slots: Ints) -> None:
     for slot in range(1, work.found + 1):
         slots[work.items[slot]] = 0
         for kind in range(EVIDENCE):
             work.evidence[slot, kind] = 0
-    work.found = work.length = 0
+    work.found = 0
 
 
-@shared_kernel
-def _read_past(work: Records, slots: Ints, tables: Tables, user: int, given: Ints, now: float) -> None:
-    work.now, work.given = now, 0
-    for item in given[::-1][:MAX_GIVEN]:
-        if slots[item] == 0:
-            slot = slot_for(work, slots, item)
-            past, work.rows[slot] = work.past[work.given], 0
-            past.item, past.step, past.ago, past.kind = item, 0, 0, VIEW
-            work.given += 1
-    work.length = work.given_end = work.given
+@inner_kernel
+def _read_given(work: Records, slots: Ints, given: Ints, now: float) -> None:
+    for back in range(min(len(given), MAX_GIVEN)):
+        item = as_int(given[len(given) - 1 - back])
+        slot = slot_for(work, slots, item)
+        past, work.rows[slot] = work.past[slot - 1], 0
+        past.item, past.step, past.ago, past.kind = item, 0, 0, VIEW
+    work.now = now
+    work.length = work.given = work.in_latest = work.found
+
+
+@inner_kernel
+def _read_history(work: Records, slots: Ints, tables: Tables, user: int) -> None:
     history, step, order = tables.users[user], 0 if work.given else -1, 0
     for place in range(history.start + history.size - 1, history.start - 1, -1):
         entry = tables.entries[place]
-        slot, ago = slot_for(work, slots, entry.item), max(now - entry.time, 0.0)
-        if slot <= work.given_end and ago < VISIT and not work.rows[slot]:
+        slot, ago = slot_for(work, slots, entry.item), max(work.now - entry.time, 0.0)
+        if slot <= work.given and ago < VISIT and not work.rows[slot]:
             work.rows[slot] = 1  # this is the very event that the request gives
             continue
         step += entry.order == 0 or entry.order != order
@@ -92,32 +99,33 @@ def _read_past(work: Records, slots: Ints, tables: Tables, user: int, given: Int
         past.item, past.step, past.ago, past.kind = entry.item, step, ago, entry.kind
         work.evidence[slot, OWN] += 1 / (10 + step)
         work.length += 1
+        work.in_latest += step == 0
     work.own_end = work.found
 
 
-@shared_kernel
+@inner_kernel
 def _follow_links(work: Records, slots: Ints, tables: Tables) -> None:
-    sources, evidence = min(work.length, SOURCES), work.evidence
-    in_latest = 0
-    for source in range(sources):
-        in_latest += work.past[source].step == 0
-    for source in range(sources):
+    evidence = work.evidence
+    for source in range(min(work.length, SOURCES)):
         item = tables.items[work.past[source].item]
         share = 1 / (link_mass(item.count) + PRIOR_COUNT)
-        latest = np.float32(share / in_latest if source < in_latest else 0)
-        recent = np.float32(share * 0.3 * 0.7**source)
-        earlier = np.float32(share * math.sqrt(item.count + PRIOR_COUNT) * 0.97**source / (4 * SOURCES))
+        if source < work.in_latest:
+            first, near = LATEST, np.float32(share / min(work.in_latest, SOURCES))
+        else:
+            first, near = RECENT, np.float32(share * 0.3 * 0.7 ** (source - work.in_latest))
+        far = np.float32(share * math.sqrt(item.count + PRIOR_COUNT) * 0.97**source / (4 * SOURCES))
         for place in range(item.start, item.start + item.size):
             link = tables.links[place]
             slot = slot_for(work, slots, link.item)
             after, before, together = link.after, link.before, link.together
-            for first, weight in ((LATEST, latest), (RECENT, recent), (EARLIER, earlier)):
-                evidence[slot, first] += weight * after
-                evidence[slot, first + 1] += weight * before
-                evidence[slot, first + 2] += weight * together
+            evidence[slot, first] += near * after
+            evidence[slot, first + 1] += near * before
+            evidence[slot, first + 2] += near * together
+            evidence[slot, BROAD] += far * np.sqrt(after + before + together)
+            evidence[slot, STRONG] += far * (after + before + together)
 
 
-@shared_kernel
+@inner_kernel
 def _follow_second_links(work: Records, slots: Ints, tables: Tables, sources: int) -> None:
     total = 0.0
     for source in range(sources):
@@ -133,22 +141,23 @@ def _follow_second_links(work: Records, slots: Ints, tables: Tables, sources: in
 
 
 @shared_kernel
-def _best(
-    work: Records, tree: Tree, allowed: Allowed, weights: Floats, skipped: int, wanted: int, filtered: bool
+def _rank_found(
+    work: Records, tree: Tree, allowed: Allowed, mixture: Floats, skipped: int, wanted: int
 ) -> int:
-    end, least = 0, 0.0
+    """Rank the items after `skipped` slots by their rough scores. Only candidates need to be allowed."""
+    end, least = as_int(0), 1e-30
     for slot in range(skipped + 1, work.found + 1):
-        score = _rough_score(work, slot, weights, int(slot <= work.own_end))
-        if score > least and (not filtered or count_anywhere(tree, allowed, np.int64(work.items[slot]))):
-            end = rank(work.ranked, 0, end, wanted, score, slot)
+        score = _rough_score(work, slot, mixture, int(slot <= work.own_end))
+        if score > least and (wanted < CANDIDATES or count_anywhere(tree, allowed, as_int(work.items[slot]))):
+            end = rank(work.ranked, as_int(0), end, wanted, np.float64(score), slot)
             if end == wanted:
                 least = work.ranked[end - 1].key
-    return end
+    return int(end)
 
 
 @sum_kernel
-def _rough_score(work: Records, slot: int, weights: Floats, own: int) -> float:
+def _rough_score(work: Records, slot: int, mixture: Floats, own: int) -> float:
     total = np.float32(0)
     for kind in range(EVIDENCE):
-        total += work.evidence[slot, kind] * weights[own, kind]
+        total += work.evidence[slot, kind] * mixture[own, kind]
     return float(total)

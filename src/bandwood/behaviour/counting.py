@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from bandwood.arrays import Ints, Records
 from bandwood.behaviour.links import strengthen
 from bandwood.behaviour.tables import (
@@ -15,23 +13,33 @@ from bandwood.behaviour.tables import (
     MAX_HISTORY,
     MAX_LINKS,
     PURCHASE,
+    RARE_TOKENS,
     REFUND,
     TRENDING,
     VISITORS,
     Tables,
+    Tokens,
+    as_int,
+    takers_of,
 )
 from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
 
-EVENT = np.dtype([("user", "i4"), ("item", "i4"), ("time", "u4"), ("order", "u2"), ("kind", "u2")])
-
 WINDOW = 24  # an event is linked with so many before it
-HUMAN_PACE = 300.0  # events in a day, past which a user's further events soon count for nothing
-ROOM = max(MAX_HISTORY, 4 * WINDOW * MAX_LINKS)  # in a pool, that is enough for any one event
+HUMAN_PACE = 1000.0  # events in a day, past which a user's further events soon count for nothing
+NOTABLE, NEGLIGIBLE = 0.3, 0.01  # weights above which an event enters the rings, and makes links
+ROOM = max(2 * MAX_HISTORY + 2, 4 * WINDOW * MAX_LINKS)  # in a pool, that is enough for any one event
 
 
 @lean_kernel
 def count_events(
-    tables: Tables, parents: Ints, events: Records, start: int, asked: int, rate: float, learn: bool
+    tables: Tables,
+    parents: Ints,
+    tokens: Tokens,
+    events: Records,
+    start: int,
+    asked: int,
+    rate: float,
+    learn: bool,
 ) -> int:
     """Count from `start` on. Return the place of the first event that was not counted.
 
@@ -43,16 +51,19 @@ def count_events(
         event = events[place]
         if is_full(tables):
             return place
-        starts_step = place == 0 or not same_step(events[place - 1], event)
+        starts_step = place == 0 or not _same_step(events[place - 1], event)
         if place > asked and starts_step and event.user and event.kind not in (REFUND, IMPRESSION):
             draw = (totals.events * 0x9E3779B97F4A7C1 >> 20) % 65_536 / 65_536
-            if draw < rate * _trust(tables.users[event.user], event.time):
+            # In a small shop, even a user at a human pace could make most of the examples.
+            limit = min(HUMAN_PACE, 20 + totals.tick / 50)
+            if draw < rate * _trust(tables.users[event.user], event.time, limit):
                 return place
         totals.events += 1
+        totals.steps += starts_step
         if event.kind == REFUND:
             _refund(tables, event)
         else:
-            _count(tables, parents, event, learn and event.kind != IMPRESSION)
+            _count(tables, parents, tokens, event, learn and event.kind != IMPRESSION)
     return len(events)
 
 
@@ -64,15 +75,18 @@ def is_full(tables: Tables) -> bool:
     )
 
 
+@lean_kernel
+def step_end(events: Records, start: int) -> int:
+    end = start + 1
+    while end < len(events) and _same_step(events[start], events[end]):
+        end += 1
+    return end
+
+
 @inner_kernel
-def same_step(one: Records, other: Records) -> bool:
+def _same_step(one: Records, other: Records) -> bool:
     """A step is the lines of one order, or else a single event."""
-    return bool(
-        one["order"] != 0
-        and one["order"] == other["order"]
-        and one["user"] == other["user"]
-        and one["kind"] == other["kind"]
-    )
+    return bool(one.order and one.order == other.order and one.user == other.user and one.kind == other.kind)
 
 
 @inner_kernel
@@ -81,39 +95,52 @@ def _pace(user: Records, time: int) -> float:
 
 
 @inner_kernel
-def _trust(user: Records, time: int) -> float:
-    return min(1.0, HUMAN_PACE / (_pace(user, time) + 1)) ** 2
+def _trust(user: Records, time: int, limit: float) -> float:
+    return min(1.0, limit / (_pace(user, time) + 1)) ** 2
 
 
-@shared_kernel
-def _count(tables: Tables, parents: Ints, event: Records, learn: bool) -> None:
-    user, totals = tables.users[event.user], tables.totals[0]
-    ever = today = 0
-    for place in range(user.start, user.start + user.size):
-        entry = tables.entries[place]
-        if entry.item == event.item and entry.kind == event.kind:
-            ever += 1
-            today += abs(float(event.time) - entry.time) < DAY
-    # One user's repeats say less and less of what others want.
-    weight = learn * _trust(user, event.time) / ((1 + today) * math.sqrt(1 + ever))
-    weight *= 2 if event.kind == PURCHASE or event.kind == CART else 1
+@inner_kernel
+def _count(tables: Tables, parents: Ints, tokens: Tokens, event: Records, learn: bool) -> None:
+    user, item, totals = tables.users[event.user], tables.items[event.item], tables.totals[0]
+    weight, repeat = _weigh(tables, event) if learn else (0.0, False)
     totals.time = max(totals.time, event.time)
-    item = tables.items[event.item]
     if learn:
         if item.events == 0:
             item.first_tick = totals.tick
         totals.tick += weight
         item.events += 1
-        item.last_time = max(item.last_time, event.time)
-        _add_weight(item, totals.tick, weight, event.kind, ever > 0)
+        _add_weight(item, totals.tick, weight, event.kind, repeat)
         _raise_peaks(tables, parents, event.item)
+    if weight > NOTABLE:
+        for column in range(RARE_TOKENS):
+            token = tokens[event.item, column]
+            if token:
+                takers = tables.takers[takers_of(token)]
+                takers.items[takers.events % len(takers.items)] = event.item
+                takers.events += 1
     if event.user:
         place = _append(tables, event, weight)
-        if weight > 0.01:
+        if weight > NEGLIGIBLE:
             _link(tables, place, max(user.start, place - WINDOW), place, 1.0)
-        if weight > 0.3:
+        if weight > NOTABLE:
             visitor = tables.visitors[event.item, item.events % VISITORS]
             visitor[0], visitor[1] = event.user, user.dropped + place - user.start
+
+
+@inner_kernel
+def _weigh(tables: Tables, event: Records) -> tuple[float, bool]:
+    """What an event adds to the counts, and whether it repeats one of the user's.
+
+    Repeats, and events at an inhuman pace, say less and less of what others want.
+    """
+    user, ever, today = tables.users[event.user], 0, 0
+    for place in range(user.start, user.start + user.size):
+        entry = tables.entries[place]
+        if entry.item == event.item and entry.kind == event.kind:
+            ever += 1
+            today += abs(float(event.time) - entry.time) < DAY
+    worth = 2 if event.kind in (CART, PURCHASE) else 1
+    return worth * _trust(user, event.time, HUMAN_PACE) / ((1 + today) * math.sqrt(1 + ever)), ever > 0
 
 
 @inner_kernel
@@ -129,10 +156,10 @@ def _add_weight(item: Records, tick: float, weight: float, kind: int, repeat: bo
 
 @inner_kernel
 def _raise_peaks(tables: Tables, parents: Ints, node: int) -> None:
-    """A peak is the logarithm of a trend plus the fading so far, so that it needs no upkeep as time passes."""
+    """A peak is the logarithm of a trend plus the fading so far, and so needs no upkeep as time passes."""
     item = tables.items[node]
     peak = math.log(1 + item.trends[TRENDING]) + item.last_tick / LIFETIMES[TRENDING]
-    above = np.int64(node)
+    above = as_int(node)
     while above >= 0 and tables.peaks[above] < peak:
         tables.peaks[above] = peak
         above = parents[above]
@@ -166,11 +193,11 @@ def _append(tables: Tables, event: Records, weight: float) -> int:
 
 @shared_kernel
 def _link(tables: Tables, place: int, start: int, end: int, sign: float) -> None:
-    """Link the entry at `place` with each from `start` to `end`, by the weight of the later of the two."""
+    """Link the entry at `place` with each from `start` to `end`, mainly by the weight of the later one."""
     for other in range(start, end):
         first, second = tables.entries[min(place, other)], tables.entries[max(place, other)]
-        if first.item != second.item and first.weight > 0:
-            weight = sign * second.weight
+        if first.item != second.item and first.weight > NEGLIGIBLE:
+            weight = sign * second.weight * min(2 * first.weight, 1.0)
             one_order = first.order != 0 and first.order == second.order
             follows = 0.0 if one_order else weight / abs(place - other)
             together = 0.25 * weight if one_order or second.time - first.time < HOUR else 0.0
@@ -181,6 +208,8 @@ def _link(tables: Tables, place: int, start: int, end: int, sign: float) -> None
 @shared_kernel
 def _refund(tables: Tables, event: Records) -> None:
     """Take back the user's latest purchase of the item, or that of the refund's order if it names one."""
+    if event.user >= len(tables.users):  # the order's buyer has been erased since
+        return
     user, entries, item = tables.users[event.user], tables.entries, tables.items[event.item]
     end = user.start + user.size
     for place in range(end - 1, user.start - 1, -1):

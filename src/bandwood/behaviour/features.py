@@ -1,51 +1,50 @@
-"""What the ranker is told of each candidate. Every feature is positive, and the ranker takes its logarithm."""
+"""What the ranker is told of each candidate. Every feature is positive, and the ranker takes its logarithm.
+
+The small constants keep each logarithm finite, and make "never" only a little less than "once".
+"""
 
 import math
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Ints, Records
-from bandwood.behaviour.slots import distance
-from bandwood.behaviour.tables import CART, DAY, HOUR, LIFETIMES, PURCHASE, VISIT, Tables
-from bandwood.behaviour.workspace import CANDIDATES, EVIDENCE, SOURCES
-from bandwood.catalog.tree import Tree
+from bandwood.arrays import Doubles, Floats, Ints, Records
+from bandwood.behaviour.tables import CART, DAY, HOUR, LIFETIMES, PURCHASE, VISIT, Tables, Tokens, as_int
+from bandwood.behaviour.workspace import EVIDENCE, distance
 from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
 
 # Where each group of features starts. The first group is the evidence itself.
 ROUGH = EVIDENCE
 POPULARITY = ROUGH + 1
 AGE = POPULARITY + 9
-HABIT = AGE + 1
-LIKENESS = HABIT + 13
-REQUEST = LIKENESS + 11
+HABITS = AGE + 1
+TOKENS = HABITS + 16
+LIKENESS = TOKENS + 8
+REQUEST = LIKENESS + 5
+GIVEN = REQUEST + 1
 
-FLOOR = 1e-4
-UNKNOWN_AGE = 30.0 * DAY
-
-# The sums that `_tally_own` keeps for a candidate.
-_TIMES, _FADED, _QUICK, _LAST_STEP, _FIRST_STEP, _LAST_AGO, _FIRST_AGO, _BOUGHT, _CARTED, _WITH_GIVEN = range(
-    10
-)
-_KIN, _KIN_AGO = 10, 11
+FLOOR = 1e-4  # of evidence
+USUAL_AGE = 30.0 * DAY  # stands for a date that is missing or lies ahead
+TOKEN_HISTORY = 192  # the latest items, whose tokens say what interests the user
+LIKENESS_SOURCES = 6
 
 
 @lean_kernel
-def describe(work: Records, slots: Ints, tables: Tables, tree: Tree, dates: Doubles, count: int) -> None:
+def describe(
+    work: Records, slots: Ints, tables: Tables, centres: Floats, tokens: Tokens, dates: Doubles, count: int
+) -> None:
     """Fill `work.candidates` and `work.features` for the candidates that `gather` has left."""
-    for slot in range(work.own_end + 1):
-        work.rows[slot] = CANDIDATES
     for row in range(count):
         slot = work.ranked[row].value
         work.candidates[row] = work.items[slot]
-        if slot <= work.own_end:
-            work.rows[slot] = row
         for kind in range(EVIDENCE):
             work.features[row, kind] = work.evidence[slot, kind] + FLOOR
-        work.features[row, ROUGH] = work.ranked[row].key + FLOOR / 100
+        work.features[row, ROUGH] = work.ranked[row].key + 1e-9
     _popularity(work, tables, dates, count)
-    _tally_own(work, slots, tree, count)
+    _find_habits(work, slots, count)
     _habits(work, count)
-    _likeness(work, tables, tree, count)
+    _find_interests(work, tokens)
+    _tokens(work, tokens, count)
+    _likeness(work, tables, centres, count)
     _request(work, tables, count)
 
 
@@ -59,129 +58,172 @@ def _put(work: Records, row: int, first: int, values: tuple[float, ...]) -> None
 def _popularity(work: Records, tables: Tables, dates: Doubles, count: int) -> None:
     tick = tables.totals[0].tick
     for row in range(count):
-        leaf = work.candidates[row]
-        item = tables.items[leaf]
+        item, age = tables.items[work.candidates[row]], work.now - dates[work.candidates[row]]
         for scale in range(len(LIFETIMES)):
-            trend = item.trends[scale] * math.exp((item.last_tick - tick) / LIFETIMES[scale])
-            work.features[row, POPULARITY + scale] = trend + 0.2
-        age = work.now - dates[leaf] if leaf < len(dates) else math.nan
+            fading = max((item.last_tick - tick) / LIFETIMES[scale], -30.0)
+            work.features[row, POPULARITY + scale] = item.trends[scale] * math.exp(fading) + 0.2
         values = (
             item.count + 0.5,
             (tick - item.first_tick + 100) / (tick + 100),
             (tick - item.last_tick + 10) / 1000,
             (item.repeats + 0.2) / (item.count + 4.0),
             (item.purchases + 1.0) / (item.count + 2.0),
-            (max(age, 0.0) + 6 * HOUR) / UNKNOWN_AGE if age > -HOUR else 1.0,
+            (max(age, 0.0) + 6 * HOUR) / USUAL_AGE if age > -DAY else 1.0,
         )
         _put(work, row, POPULARITY + len(LIFETIMES), values)
 
 
 @shared_kernel
-def _tally_own(work: Records, slots: Ints, tree: Tree, count: int) -> None:
+def _find_habits(work: Records, slots: Ints, count: int) -> None:
     """Sum up each candidate's part in the request's history, a step at a time."""
-    own, start = work.own, 0
+    for slot in range(work.own_end + 1):
+        work.rows[slot] = -1
     for row in range(count):
-        for column in range(own.shape[1]):
-            own[row, column] = 0
+        work.habits[row] = work.no_habit[0]
+        if work.ranked[row].value <= work.own_end:
+            work.rows[work.ranked[row].value] = row
+    start = 0
     while start < work.length:
-        step, end, shared = work.past[start].step, start, 0
+        step, end, given = work.past[start].step, start, 0
         while end < work.length and work.past[end].step == step:
-            shared += slots[work.past[end].item] <= work.given_end
+            given += slots[work.past[end].item] <= work.given
             end += 1
-        size = 1 / math.sqrt(end - start)
         for place in range(start, end):
-            past = work.past[place]
-            row = work.rows[slots[past.item]]
-            if row < CANDIDATES:
-                if own[row, _TIMES] == 0:
-                    own[row, _LAST_STEP], own[row, _LAST_AGO] = step, past.ago
-                own[row, _FIRST_STEP], own[row, _FIRST_AGO] = step, past.ago
-                own[row, _TIMES] += 1
-                own[row, _FADED] += size * math.exp(-past.ago / (60 * DAY))
-                own[row, _QUICK] += 1 / (1 + step) ** 2
-                own[row, _BOUGHT] += past.kind == PURCHASE
-                own[row, _CARTED] += past.kind == CART
-                own[row, _WITH_GIVEN] += shared * size
+            row = work.rows[slots[work.past[place].item]]
+            if row >= 0:
+                _add_to_habit(work.habits[row], work.past[place], 1 / math.sqrt(end - start), given)
         start = end
-    tally, last = work.tally, len(work.tally) - 1
-    for place in range(len(tally)):
-        tally[place].key = tally[place].value = 0
-    for place in range(min(work.length, 256)):
-        past = work.past[place]
-        kin = tally[tree.parent[past.item] & last]
-        if kin.key == 0:
-            kin.value = min(past.ago, 1e9)
-        kin.key += 1
-    for row in range(count):
-        kin = tally[tree.parent[work.candidates[row]] & last]
-        own[row, _KIN], own[row, _KIN_AGO] = kin.key, kin.value if kin.key else 365.0 * DAY
+
+
+@inner_kernel
+def _add_to_habit(habit: Records, past: Records, share: float, given: int) -> None:
+    """`share` is the event's part in its step, which also held `given` of the request's given items."""
+    if habit.times == 0:
+        habit.last_step, habit.last_ago = past.step, past.ago
+    habit.first_step, habit.first_ago = past.step, past.ago
+    habit.times += 1
+    habit.by_months += share / (1 + past.ago / (60 * DAY)) ** 2
+    habit.by_days += 1 / (1 + past.ago / (14 * DAY)) ** 3
+    habit.by_steps += 1 / (1 + past.step / 20) ** 2
+    habit.by_last_steps += 1 / (1 + past.step) ** 2
+    habit.bought += past.kind == PURCHASE
+    habit.carted += past.kind == CART
+    habit.with_given += given * share
+    habit.in_small_steps += share * share
+    habit.same_hour += _in_phase(past.ago, DAY)
+    habit.same_weekday += _in_phase(past.ago, 7 * DAY)
+
+
+@inner_kernel
+def _in_phase(ago: float, period: float) -> float:
+    """1 at a whole number of periods, and nearly 0 halfway between."""
+    off = ago / period - math.floor(ago / period + 0.5)
+    return 1 / (1 + 50 * off * off) ** 2
 
 
 @shared_kernel
 def _habits(work: Records, count: int) -> None:
     for row in range(count):
-        own = work.own[row]
-        times = own[_TIMES]
-        usual_gap = (own[_FIRST_AGO] - own[_LAST_AGO] + VISIT) / max(times - 1, 1)
+        habit = work.habits[row]
+        usual_gap = (habit.first_ago - habit.last_ago + VISIT) / max(habit.times - 1, 1)
         values = (
-            times + 0.25,
-            own[_FADED] + 0.02,
-            own[_QUICK] + 0.001,
-            own[_LAST_STEP] + 1.0,
-            (times + 0.1) / (own[_FIRST_STEP] + 2.0),
-            (own[_LAST_AGO] + 60.0) / DAY if times else 1.0,
-            (own[_FIRST_AGO] + 60.0) / DAY if times else 1.0,
-            (own[_LAST_AGO] + VISIT) / usual_gap if times > 1 else 1.0,
-            own[_BOUGHT] + 0.25,
-            own[_CARTED] + 0.25,
-            own[_WITH_GIVEN] + 0.05,
-            max(own[_KIN] - times, 0) + 0.25,
-            (own[_KIN_AGO] + VISIT) / DAY,
+            habit.times + 0.25,
+            habit.by_months + 0.02,
+            habit.by_days + 0.02,
+            habit.by_steps + 0.02,
+            habit.by_last_steps + 0.001,
+            habit.last_step + 1.0,
+            (habit.times + 0.1) / (habit.first_step + 2.0),
+            (habit.last_ago + 60.0) / DAY if habit.times else 1.0,
+            (habit.first_ago + 60.0) / DAY if habit.times else 1.0,
+            (habit.last_ago + VISIT) / usual_gap if habit.times > 1 else 1.0,
+            habit.bought + 0.25,
+            habit.carted + 0.25,
+            habit.with_given + 0.05,
+            habit.in_small_steps + 0.01,
+            (habit.same_hour + 0.25) / (habit.times + 1),
+            (habit.same_weekday + 0.25) / (habit.times + 1),
         )
-        _put(work, row, HABIT, values)
+        _put(work, row, HABITS, values)
+
+
+@inner_kernel
+def _interest(work: Records, token: int) -> Records:
+    return work.interests[(as_int(token) >> 4) % len(work.interests)]
 
 
 @shared_kernel
-def _likeness(work: Records, tables: Tables, tree: Tree, count: int) -> None:
-    """How near each candidate is to the sources: in its features, its popularity and its time on sale."""
-    sources, centre, tick = min(work.length, SOURCES // 2), tree.centre, tables.totals[0].tick + 100
-    popularity = debut = total = 0.0
+def _find_interests(work: Records, tokens: Tokens) -> None:
+    recency = 1.0
+    for place in range(min(work.length, TOKEN_HISTORY)):
+        past = work.past[place]
+        for column in range(tokens.shape[1]):
+            token = tokens[past.item, column]
+            if token:
+                interest = _interest(work, token)
+                interest.latest = max(interest.latest, np.float32(past.step == 0))
+                interest.recent += recency
+                interest.times += 1
+                interest.today = max(interest.today, 1 / (1 + past.ago / DAY))
+        recency *= 0.7
+
+
+@shared_kernel
+def _tokens(work: Records, tokens: Tokens, count: int) -> None:
+    """How much of each candidate's brand, words and categories the history has, the rare ones above all."""
+    read = min(work.length, TOKEN_HISTORY)
+    for row in range(count):
+        latest = recent = times = today = lift = 0.0
+        total = 4.0
+        for column in range(tokens.shape[1]):
+            token = tokens[work.candidates[row], column]
+            if token:
+                interest, rarity = _interest(work, token), as_int(token & 15)
+                weight, others = rarity * rarity, max(interest.times - work.habits[row].times, 0.0)
+                total += weight
+                latest += weight * interest.latest
+                recent += weight * math.sqrt(interest.recent)
+                times += weight * 4 * others / (others + 5)
+                today += weight * interest.today
+                lift = max(lift, others * (1 << rarity) / (read + 5))
+        rarest = 1.0 + (tokens[work.candidates[row], 0] & 15)
+        shares = (latest / total + 0.05, recent / total + 0.05, times / total + 0.05, today / total + 0.02)
+        _put(work, row, TOKENS, (*shares, lift + 0.3, (recent + 4) / 30, total / 30, rarest))
+    for place in range(read):  # quicker than clearing the whole table
+        for column in range(tokens.shape[1]):
+            interest = _interest(work, tokens[work.past[place].item, column])
+            interest.latest = interest.recent = interest.times = interest.today = 0
+
+
+@shared_kernel
+def _likeness(work: Records, tables: Tables, centres: Floats, count: int) -> None:
+    """How near each candidate is to the latest items: in its features, its popularity and its period."""
+    sources, tick = min(work.length, LIKENESS_SOURCES), tables.totals[0].tick + 100
+    popularity = debut = total = 1e-9
     for source in range(sources):
-        item = tables.items[work.past[source].item]
-        weight = 0.7**source
+        item, weight = tables.items[work.past[source].item], 0.7**source
         popularity += weight * math.log(item.count + 1)
         debut += weight * (item.first_tick if item.events else tick)
         total += weight
-    popularity, debut = math.exp(popularity / (total + 1e-9)), debut / (total + 1e-9)
+    popularity, debut = math.exp(popularity / total), debut / total
+    last_tick = tables.items[work.past[0].item].last_tick if sources else tick
     for row in range(count):
-        leaf = np.int64(work.candidates[row])
-        latest = nearest = 4.0
-        close = recent = mean = twins = 0.0
-        weight = 1.0
+        leaf = as_int(work.candidates[row])
+        nearest, closeness, weight = 4.0, 0.01, 1.0
         for source in range(sources):
             past = work.past[source]
-            gap = distance(centre, leaf, centre, np.int64(past.item)) if past.item != leaf else 2.0
-            nearest = min(nearest, gap)
-            latest = min(latest, gap) if past.step == 0 else latest
-            close += 1 / (1 + 8 * gap)
-            recent += weight / (1 + 8 * gap)
-            mean += gap
-            twins += weight / (1 + 200 * gap)
+            if past.item != leaf:
+                gap = distance(centres, leaf, as_int(past.item))
+                nearest = min(nearest, gap) if past.step == 0 else nearest
+                closeness += weight / (1 + 8 * gap)
             weight *= 0.7
         item = tables.items[leaf]
-        ratio = (item.count + 1) / popularity
         values = (
-            latest + 0.003,
             nearest + 0.003,
-            (close + 0.01) / (sources + 1),
-            recent + 0.01,
-            (mean + 0.1) / (sources + 1),
-            twins + 0.001,
-            distance(centre, leaf, centre, np.int64(0)) + 0.05,
-            ratio,
-            max(ratio, 1 / ratio),
+            closeness,
+            max((item.count + 1) / popularity, popularity / (item.count + 1)),
             abs((item.first_tick if item.events else tick) - debut) / tick + 0.003,
-            (abs(item.last_tick - tables.items[work.past[0].item].last_tick) + 10) / 1000 if sources else 1.0,
+            (abs(item.last_tick - last_tick) + 10) / 1000,
         )
         _put(work, row, LIKENESS, values)
 
@@ -189,26 +231,23 @@ def _likeness(work: Records, tables: Tables, tree: Tree, count: int) -> None:
 @shared_kernel
 def _request(work: Records, tables: Tables, count: int) -> None:
     """Features that all candidates share, by which the ranker knows what kind of request this is."""
-    length, given = work.length, work.given
-    in_visit = in_latest = 0
-    for place in range(min(length, 64)):
-        in_visit += work.past[place].ago < VISIT
-        in_latest += work.past[place].step == 0
-    latest = tables.items[work.past[0].item if length else 0]
+    length, given, in_visit = work.length, work.given, 0
+    while in_visit < length and work.past[in_visit].ago < VISIT:
+        in_visit += 1
     ago = work.past[given].ago if length > given else 365.0 * DAY
     values = (
         length + 0.5,
         given + 0.25,
         work.past[length - 1].step + 1.0 if length else 0.5,
+        (work.past[length - 1].ago + VISIT) / DAY if length else 1.0,
+        # With nothing given, training knows how long the user lingered and a request does not.
         (ago + (5 if given else VISIT)) / DAY,
         (length - work.own_end + 0.5) / (length + 5),
         in_visit + 0.5,
-        in_latest + 0.5,
-        latest.count + 0.5,
-        (tables.totals[0].tick - latest.first_tick + 100) / (tables.totals[0].tick + 100),
+        work.in_latest + 0.5,
+        tables.items[work.past[0].item].count + 0.5 if length else 0.5,
         work.ranked[0].key + FLOOR,
         work.ranked[count // 4].key + FLOOR,
-        (work.past[length - 1].ago + VISIT) / DAY if length else 1.0,
         math.e,  # its logarithm is 1, for the biases
     )
     for row in range(count):

@@ -1,9 +1,7 @@
 """Each item's neighbours: a hash table that doubles up to a limit, and then replaces its weakest links."""
 
-import numpy as np
-
 from bandwood.arrays import Ints, Records
-from bandwood.behaviour.tables import MAX_ALL_LINKS, MAX_LINKS, Tables
+from bandwood.behaviour.tables import MAX_ALL_LINKS, MAX_LINKS, Tables, as_int
 from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
 
 BUCKET = 8  # the places in which one neighbour may lie
@@ -46,7 +44,7 @@ def _bucket(neighbour: int, size: int) -> int:
 @inner_kernel
 def _place(links: Records, owner: Records, neighbour: int) -> int:
     """Where the neighbour is, or else the weakest place of its bucket."""
-    first = owner.start + _bucket(neighbour, owner.size)
+    first: int = owner.start + _bucket(neighbour, owner.size)
     weakest, least = first, 1e30
     for place in range(first, first + BUCKET):
         link = links[place]
@@ -88,7 +86,7 @@ def renumber(old: Records, new: Records, items: Records, moved: Ints) -> None:
         for place in range(owner.start, owner.start + owner.size):
             link = old[place]
             if link.item and moved[link.item] > 0:
-                neighbour = np.int64(moved[link.item])
+                neighbour = as_int(moved[link.item])
                 rival = new[_place(new, owner, neighbour)]
                 if _strength(link) > _strength(rival):
                     _set(rival, neighbour, link.after, link.before, link.together)

@@ -4,148 +4,183 @@ An example is a request's candidates, and which of them the user really took. Th
 of a softmax over the candidates.
 """
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from bandwood.arrays import Flags, Floats, State
-from bandwood.behaviour.features import AGE, FLOOR, HABIT, REQUEST, ROUGH
+from bandwood.arrays import Flags, Floats, Longs
+from bandwood.behaviour.features import AGE, FLOOR, GIVEN, HABITS, ROUGH, TOKENS
 from bandwood.behaviour.workspace import CANDIDATES, EVIDENCE, FEATURES
+from bandwood.storage.schema.behaviour import StoredRanker
 
-HIDDEN = 48
+HIDDEN = 32
+LINEAR, OUTPUT = HIDDEN, HIDDEN + 1  # the columns of the weights that follow the hidden units'
 BUFFER = 4096  # the latest examples, which are replayed
 BATCH = 16  # examples in a step of training. After so many new ones, it takes `STEPS` steps.
 STEPS = 4
 RATE = 0.01
-AVERAGING = 200  # steps over which the weights that serve are averaged
-RIDGE = 0.1
-PRECISION = 8  # examples are kept as bytes, in units of 1 / PRECISION
+WEIGHT_DECAY = 0.1
+AVERAGING = 3000  # steps over which the weights that serve are averaged, at most
+PRECISION = 8  # examples keep their features as bytes, in units of 1 / PRECISION
 
 EXAMPLE = np.dtype(
     [("features", "i1", (CANDIDATES, FEATURES)), ("wanted", "f4", CANDIDATES), ("count", "i4")]
 )
 
 # What each kind of evidence is worth before anything is learned.
-_FIRST_MIXTURE = np.array(
-    [0.5, 0.2, 0.5, 0.5, 0.2, 0.5, 0.2, 0.1, 0.2, 0.1, 0.05, 0.2, 0.1, 0.3, 0.5, 0.005], "f4"
+FIRST_MIXTURE = np.array(
+    [0.6, 0.3, 0.6, 0.4, 0.2, 0.3, 0.2, 0.1, 0.2, 0.1, 0.3, 0.2, 0.3, 0.1, 0.5, 0.005], "f4"
 )
-_ARRAYS = ("mixture", "weights", "average", "moments", "covariance", "whitening")
+
+
+class Batch(NamedTuple):
+    features: Floats  # (examples, CANDIDATES, FEATURES), as logarithms
+    wanted: Floats
+    present: Flags  # an example may have fewer candidates than there is room for
 
 
 class Ranker:
-    """`weights` has a column for each hidden unit, one for a linear term, and one for the output layer."""
+    """It starts as the rough score, with a liking for recent items and for shared tokens."""
 
     def __init__(self, seed: int) -> None:
-        self.seed = seed
-        self.examples = 0
-        self.buffer = np.zeros(BUFFER, EXAMPLE)
-        # By whether items are given, and by whether the candidate is one of the user's own.
-        self.mixture = np.tile(_FIRST_MIXTURE, (2, 2, 1))
-        self.weights = np.zeros((FEATURES, HIDDEN + 2), np.float32)
-        self.weights[ROUGH, HIDDEN], self.weights[AGE, HIDDEN] = 1, -0.25
-        self.average = self.weights.copy()
-        self.moments = np.zeros((2, *self.weights.shape), np.float32)
-        self.covariance = np.zeros((FEATURES, FEATURES), np.float32)
-        self.whitening = np.eye(FEATURES, dtype=np.float32)
-        self.mask = np.ones(FEATURES, np.float32)
-
-    def state(self) -> State:
-        arrays = {name: getattr(self, name).copy() for name in _ARRAYS} if self.examples else {}
-        return {
-            "seed": self.seed,
-            "buffer": self.buffer[: self.examples].copy(),
-            "examples": self.examples,
-            **arrays,
-        }
-
-    @classmethod
-    def restore(cls, state: State) -> Self:
-        self = cls(state["seed"])
-        self.examples, self.buffer[: len(state["buffer"])] = state["examples"], state["buffer"]
-        for name in _ARRAYS if self.examples else ():
-            setattr(self, name, state[name].copy())
-        return self
+        self.seed, self.examples = seed, 0
+        # The weights of the rough score: by whether items are given, and whether the user has had one.
+        self.mixture = np.tile(FIRST_MIXTURE, (2, 2, 1))
+        self._buffer = np.zeros(BUFFER, EXAMPLE)
+        self._weights = np.zeros((FEATURES, HIDDEN + 2), np.float32)
+        self._weights[[ROUGH, AGE, TOKENS], LINEAR] = 1, -0.25, 0.25
+        self._average = self._weights.copy()
+        self._moments = np.zeros((2, *self._weights.shape), np.float32)
+        self._covariance = np.zeros((FEATURES, FEATURES), np.float32)
+        self._whitening = np.eye(FEATURES, dtype=np.float32)
+        self._range = np.full((2, FEATURES), [[np.inf], [-np.inf]], np.float32)  # of the features in training
 
     def scores(self, features: Floats) -> Floats:
-        return _forward(self.average, np.log(features) * self.mask)[0]
+        """Log-probabilities, but for a constant."""
+        logs = np.log(features)
+        if self.examples >= BATCH:
+            # The network can say anything outside the range that it was trained on, such as of an item
+            # bought a minute ago in a shop whose customers come back weekly.
+            np.minimum(np.maximum(logs, self._range[0], out=logs), self._range[1], out=logs)
+        return forward(self._average, logs)[0]
 
     def learn(self, features: Floats, wanted: Floats) -> None:
-        example, count = self.buffer[self.examples % BUFFER], len(features)
-        example["features"][:count] = np.rint(np.log(features) * PRECISION).clip(-127, 127)
-        example["features"][count:] = 0
-        example["wanted"][:count], example["wanted"][count:], example["count"] = wanted, 0, count
+        """`wanted` has a weight for each candidate, which is 0 if the user did not take it."""
+        place, count = self.examples % BUFFER, len(features)
+        self._buffer[place] = 0
+        self._buffer["features"][place, :count] = np.rint(np.log(features) * PRECISION).clip(-127, 127)
+        self._buffer["wanted"][place, :count], self._buffer["count"][place] = wanted, count
         self.examples += 1
         if self.examples % BATCH == 0:
-            self._train()
+            self._train(self.examples // BATCH)
 
-    def _train(self) -> None:
-        rounds = self.examples // BATCH
-        rng = np.random.default_rng([self.seed, rounds])
-        newest = self._batch(np.arange(self.examples - BATCH, self.examples) % BUFFER)
-        self._fit_mixture(*newest, rounds)
-        rows = (newest[0] * self.mask)[:, ::4][newest[2][:, ::4]]
-        self.covariance += (rows.T @ rows / len(rows) - self.covariance) / min(rounds, 100)
-        if rounds % 16 == 0 or rounds < 16:
-            values, vectors = np.linalg.eigh(self.covariance.astype(np.float64))
-            self.whitening = (vectors / np.sqrt(np.maximum(values, 0) + RIDGE) @ vectors.T).astype(np.float32)
-        if rounds == 1:
-            start = rng.normal(0, 0.03, (FEATURES, HIDDEN)) * self.mask[:, None]
-            start[-1] -= rows.mean(axis=0) @ start
-            self.weights[:, :HIDDEN] = start
+    def _train(self, round_: int) -> None:
+        rng = np.random.default_rng([self.seed, round_])
+        batch = self._batch(np.arange(self.examples - BATCH, self.examples) % BUFFER)
+        rows = batch.features[:, ::4][batch.present[:, ::4]]
+        self._fit_mixture(batch, max(round_**-0.5, 0.05))
+        self._fit_whitening(rows, round_)
+        self._widen_range(rows)
+        if round_ == 1:
+            hidden = rng.normal(0, 0.03, (FEATURES, HIDDEN))
+            hidden[-1] -= rows.mean(axis=0) @ hidden  # so that each unit is active about half the time
+            self._weights[:, :HIDDEN] = hidden
         for step in range(STEPS):
-            batch = self._batch(rng.integers(min(self.examples, BUFFER), size=BATCH)) if step else newest
-            self._step(
-                gradient(self.weights, batch[0] * self.mask, *batch[1:]), (rounds - 1) * STEPS + step + 1
-            )
+            batch = self._batch(rng.integers(min(self.examples, BUFFER), size=BATCH)) if step else batch
+            self._descend(gradient(self._weights, batch), (round_ - 1) * STEPS + step + 1)
 
-    def _batch(self, places) -> tuple[Floats, Floats, Flags]:
-        examples = self.buffer.take(places)
+    def _batch(self, places: Longs) -> Batch:
+        examples = self._buffer.take(places)
         features = examples["features"].astype(np.float32)
         features *= 1 / PRECISION
-        return features, examples["wanted"], np.arange(CANDIDATES) < examples["count"][:, None]
+        return Batch(features, examples["wanted"], np.arange(CANDIDATES) < examples["count"][:, None])
 
-    def _step(self, slope: Floats, step: int) -> None:
-        """Adam, on whitened features: they are so correlated that it would otherwise need far more examples."""
-        slope[:, :-1] = self.whitening @ slope[:, :-1]
-        mean, square = self.moments
+    def _fit_whitening(self, rows: Floats, round_: int) -> None:
+        self._covariance += (rows.T @ rows / len(rows) - self._covariance) / min(round_, 100)
+        if round_ < 16 or round_ % 32 == 0:
+            values, vectors = np.linalg.eigh(self._covariance.astype(np.float64))
+            self._whitening = (vectors / np.sqrt(np.abs(values) + 1) @ vectors.T).astype(np.float32)
+
+    def _widen_range(self, rows: Floats) -> None:
+        low, high = self._range
+        low[:], high[:] = np.minimum(low, rows.min(axis=0) - 0.5), np.maximum(high, rows.max(axis=0) + 0.5)
+        low[: ROUGH + 1], high[: ROUGH + 1] = -np.inf, np.inf  # more evidence always counts
+
+    def _descend(self, slope: Floats, step: int) -> None:
+        """AdamW, as if the features were whitened. They are so correlated that this saves many examples."""
+        slope[:, :OUTPUT] = self._whitening @ slope[:, :OUTPUT]
+        mean, square = self._moments
         mean += 0.1 * (slope - mean)
         square += (slope * slope - square) / min(step, 200)
         change = mean / (np.sqrt(square) + 1e-4)
-        change[:, :-1] = self.whitening @ change[:, :-1]
-        self.weights -= RATE * min(step / 50, max((1 + step / 1000) ** -0.5, 0.3)) * change
-        self.average += (self.weights - self.average) / min(1 + step / 8, AVERAGING)
+        change[:, :OUTPUT] = self._whitening @ change[:, :OUTPUT]
+        change[:-1, :HIDDEN] += WEIGHT_DECAY * self._weights[:-1, :HIDDEN]
+        change[:, OUTPUT] += WEIGHT_DECAY * self._weights[:, OUTPUT]
+        self._weights -= RATE * min(step / 50, max((1 + step / 1000) ** -0.5, 0.3)) * change
+        self._average += (self._weights - self._average) / min(1 + step / 8, AVERAGING)
 
-    def _fit_mixture(self, features: Floats, wanted: Floats, present: Flags, rounds: int) -> None:
-        """Move each weight of the rough score by how much its evidence explained, over how much it promised."""
-        given, own = features[:, :1, REQUEST + 1] > 0, features[..., HABIT] > 0
-        case = 2 * given + own
+    def _fit_mixture(self, batch: Batch, rate: float) -> None:
+        """A step of EM: each weight moves by what its evidence explained, over what it promised."""
+        features, wanted, present = batch
+        case = 2 * (features[:, :1, GIVEN] > 0) + (features[..., HABITS] > 0)
         parts = np.maximum(np.exp(features[..., :EVIDENCE]) - FLOOR, 1e-9) * self.mixture.reshape(4, -1)[case]
-        scores = parts.sum(axis=-1)
-        cases = (case.ravel() == np.arange(4)[:, None]) & present.ravel()
-        promise = wanted.sum(axis=1, keepdims=True) / (scores * present).sum(axis=1, keepdims=True)
-        parts = parts.reshape(-1, EVIDENCE)
-        explained = cases * (wanted / scores).ravel() @ parts
-        promised = cases * np.repeat(promise, CANDIDATES) @ parts
-        change = (explained - promised) / (promised + 0.05)
-        self.mixture *= np.exp(max(rounds**-0.5, 0.05) * change.clip(-1, 2)).reshape(self.mixture.shape)
-        np.clip(self.mixture, _FIRST_MIXTURE * [[0.03], [1e-4]], _FIRST_MIXTURE * 100, out=self.mixture)
+        scores = parts @ np.ones(EVIDENCE, np.float32)
+        promise = wanted.sum(axis=1) / (scores * present).sum(axis=1)
+        in_case, parts = (
+            (case.ravel() == np.arange(4)[:, None]) & present.ravel(),
+            parts.reshape(-1, EVIDENCE),
+        )
+        explained = in_case * (wanted / scores).ravel() @ parts
+        promised = in_case * np.repeat(promise, CANDIDATES) @ parts
+        change = ((explained - promised) / (promised + 0.05)).clip(-1, 2).reshape(self.mixture.shape)
+        # No source dies out, but a user's own items all but do where nobody repeats.
+        least = FIRST_MIXTURE * np.array([[0.03], [1e-4]], np.float32)
+        self.mixture = (self.mixture * np.exp(rate * change)).clip(least, 100 * FIRST_MIXTURE)
+
+    def state(self) -> StoredRanker:
+        return {
+            "examples": self.examples,
+            "buffer": self._buffer[: self.examples].copy(),
+            "mixture": self.mixture.copy(),
+            "weights": self._weights.copy(),
+            "average": self._average.copy(),
+            "moments": self._moments.copy(),
+            "covariance": self._covariance.copy(),
+            "whitening": self._whitening.copy(),
+            "range": self._range.copy(),
+        }
+
+    @classmethod
+    def restore(cls, seed: int, state: StoredRanker) -> Self:
+        self = cls(seed)
+        self.examples, self._buffer[: len(state["buffer"])] = state["examples"], state["buffer"]
+        self.mixture[:], self._weights[:], self._average[:] = (
+            state["mixture"],
+            state["weights"],
+            state["average"],
+        )
+        self._moments[:], self._covariance[:] = state["moments"], state["covariance"]
+        self._whitening[:], self._range[:] = state["whitening"], state["range"]
+        return self
 
 
-def _forward(weights: Floats, features: Floats) -> tuple[Floats, Floats]:
-    """The scores, and the hidden units."""
-    sums = features @ weights[:, :-1]
-    hidden = np.maximum(sums[..., :HIDDEN], 0)
-    return hidden @ weights[:HIDDEN, -1] + sums[..., HIDDEN], hidden
+def forward(weights: Floats, features: Floats) -> tuple[Floats, Floats]:
+    """The scores, and the hidden units. Each example is a product of its own, too small to start threads."""
+    hidden = features @ weights[:, :HIDDEN]
+    np.maximum(hidden, 0, out=hidden)
+    return hidden @ weights[:HIDDEN, OUTPUT] + features @ weights[:, LINEAR].copy(), hidden
 
 
-def gradient(weights: Floats, features: Floats, wanted: Floats, present: Flags) -> Floats:
-    scores, hidden = _forward(weights, features)
+def gradient(weights: Floats, batch: Batch) -> Floats:
+    features, wanted, present = batch
+    scores, hidden = forward(weights, features)
     scores = np.where(present, scores, -np.inf)
     shares = np.exp(scores - scores.max(axis=1, keepdims=True))
-    errors = (shares * (wanted.sum(axis=1) / shares.sum(axis=1))[:, None] - wanted)[..., None] / len(wanted)
+    errors = ((shares * (wanted.sum(axis=1) / shares.sum(axis=1))[:, None] - wanted) / len(wanted))[:, None]
+    active = (hidden > 0).astype(np.float32)
+    active *= errors.mT
     slope = np.zeros_like(weights)
-    weighted = (features * errors).transpose(0, 2, 1)
-    slope[:, :HIDDEN] = (weighted @ (hidden > 0).astype(np.float32)).sum(axis=0) * weights[:HIDDEN, -1]
-    slope[:, HIDDEN] = errors.ravel() @ features.reshape(-1, FEATURES)
-    slope[:HIDDEN, -1] = errors.ravel() @ hidden.reshape(-1, HIDDEN)
+    slope[:, :HIDDEN] = (features.mT @ active).sum(axis=0) * weights[:HIDDEN, OUTPUT]
+    slope[:, LINEAR] = (errors @ features).sum(axis=(0, 1))
+    slope[:HIDDEN, OUTPUT] = (errors @ hidden).sum(axis=(0, 1))
     return slope

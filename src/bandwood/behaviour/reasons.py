@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwood.arrays import Floats, Ints, Records
-from bandwood.behaviour.links import link_mass
 from bandwood.behaviour.tables import PURCHASE, Tables
 from bandwood.behaviour.workspace import SOURCES
 from bandwood.catalog.tree import ITEM, NO_NODE, Tree
 
-LEAST_SHARE = 0.005  # of an item's events, below which a link is not called "often"
+# "Often with" is said of an item's first neighbours, whose link is at least that of two orders.
+OFTEN_RANK, OFTEN_STRENGTH = 8, 0.75
 ALIKE_WITHIN = 0.7  # a squared distance. Two items taken at random lie about 2 apart.
 
 
@@ -20,19 +20,16 @@ class Reason(NamedTuple):
     other: int = NO_NODE  # the leaf whose name follows the words, if one does
 
 
-def reason(tables: Tables, tree: Tree, past: Records, given: Ints, item: int) -> Reason:
-    own = past["kind"][past["item"] == item]
+def reason(tables: Tables, tree: Tree, history: Records, given: Ints, item: int) -> Reason:
+    own, record = history["kind"][history["item"] == item], tables.items[item]
     if len(own):
         return Reason("bought before" if PURCHASE in own else "seen before")
-    record = tables.items[item]
-    for sources in (given[::-1][:SOURCES], past["item"][::-1][:SOURCES]):
+    for sources in (given[::-1][:SOURCES], history["item"][::-1][:SOURCES]):
         sources = sources[(tree.kind[sources] == ITEM) & (sources != item)]
-        shares = [_share(tables, source, item) for source in sources]
-        if max(shares, default=0) > LEAST_SHARE:
-            bought = 2 * record["purchases"] > record["count"]
-            return Reason(
-                "often bought with" if bought else "often seen with", int(sources[np.argmax(shares)])
-            )
+        strengths = [_often(tables, tree, source, item) for source in sources]
+        if max(strengths, default=0) >= OFTEN_STRENGTH:
+            verb = "bought" if 2 * record["purchases"] > record["count"] else "seen"
+            return Reason(f"often {verb} with", int(sources[np.argmax(strengths)]))
         gaps = np.square(tree.centre[sources] - tree.centre[item]).sum(axis=1)
         if tree.centre.shape[1] and gaps.min(initial=np.inf) < ALIKE_WITHIN:
             return Reason("similar to", int(sources[gaps.argmin()]))
@@ -40,22 +37,16 @@ def reason(tables: Tables, tree: Tree, past: Records, given: Ints, item: int) ->
     return Reason("popular" if record["count"] > counts.sum() / max(np.count_nonzero(counts), 1) else "")
 
 
-def neighbours(tables: Tables, tree: Tree, leaf: int) -> Ints:
-    """The items linked with one, by the strength of the link over the root of their own count."""
-    items, shares = _links(tables, leaf)
-    order = np.argsort(-shares / np.sqrt(tables.items["count"][items] + 10), kind="stable")
-    ranked: Ints = items[order[(shares[order] > 0) & (tree.kind[items[order]] == ITEM)]]
-    return ranked
-
-
-def _links(tables: Tables, leaf: int) -> tuple[Ints, Floats]:
+def neighbours(tables: Tables, tree: Tree, leaf: int) -> tuple[Ints, Floats]:
+    """The items linked with one, and the strengths. Ranked by strength over the root of the item's count."""
     item = tables.items[leaf]
     links = tables.links[item["start"] : item["start"] + item["size"]]
-    return links["item"], (links["after"] + links["before"] + links["together"]) / (
-        link_mass(item["count"]) + 1
-    )
+    items, strengths = links["item"], links["after"] + links["before"] + links["together"]
+    order = np.argsort(-strengths / np.sqrt(tables.items["count"][items] + 10), kind="stable")
+    order = order[(strengths[order] > 0) & (tree.kind[items[order]] == ITEM)]
+    return items[order], strengths[order]
 
 
-def _share(tables: Tables, source: int, item: int) -> float:
-    items, shares = _links(tables, source)
-    return float(shares[items == item].sum())
+def _often(tables: Tables, tree: Tree, source: int, item: int) -> float:
+    items, strengths = neighbours(tables, tree, source)
+    return float(strengths[:OFTEN_RANK][items[:OFTEN_RANK] == item].sum())

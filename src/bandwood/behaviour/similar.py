@@ -1,79 +1,97 @@
-"""Candidates that need no links: items near a given one in the tree, popular items, and similar users' items."""
+"""Evidence that needs no links: from the tree, from items that share a token, and from similar users."""
 
 import math
 
 import numpy as np
 
 from bandwood.arrays import Ints, Records
-from bandwood.behaviour.slots import distance, rank, slot_for
-from bandwood.behaviour.tables import LIFETIMES, MAX_HISTORY, TRENDING, VISITORS, Tables
-from bandwood.behaviour.workspace import ALIKE, POPULAR, SOURCES, USERS_NEAR, USERS_NEXT
+from bandwood.behaviour.tables import (
+    LIFETIMES,
+    RARE_TOKENS,
+    TRENDING,
+    VISITORS,
+    Tables,
+    Tokens,
+    as_int,
+    takers_of,
+)
+from bandwood.behaviour.workspace import (
+    ALIKE,
+    POPULAR,
+    SAME_TOKEN,
+    USERS_NEAR,
+    USERS_NEXT,
+    distance,
+    rank,
+    slot_for,
+)
 from bandwood.catalog.allowed import Allowed, count, count_anywhere
 from bandwood.catalog.tree import ITEM, NO_NODE, ROOT, Tree
-from bandwood.compiled import shared_kernel
+from bandwood.compiled import inner_kernel, shared_kernel
 
 FRONTIER = 32  # nodes that a search of the tree keeps in view
+TOKEN_SOURCES = 4  # the latest items, whose tokens are followed
+USER_SOURCES = 12  # the latest items, whose visitors may be similar users
 SIMILAR_USERS = 16
 REACH = 12  # events of a similar user that are read on each side of the shared item
 
 
 @shared_kernel
 def search_tree(
-    work: Records,
-    slots: Ints,
-    tables: Tables,
-    tree: Tree,
-    allowed: Allowed,
-    origin: int,
-    wanted: int,
-    weight: float,
+    work: Records, slots: Ints, tables: Tables, tree: Tree, allowed: Allowed, origin: int, wanted: int
 ) -> None:
     """Find allowed items in ever larger clusters around an item, the like and popular first.
 
     From the root, this finds the popular items.
     """
     ranked, faded = work.ranked, tables.totals[0].tick / LIFETIMES[TRENDING]
-    searched, cluster = (NO_NODE, ROOT) if origin == ROOT else (origin, np.int64(tree.parent[origin]))
+    searched, cluster = (NO_NODE, ROOT) if origin == ROOT else (origin, as_int(tree.parent[origin]))
+    weight = 1 / (math.exp(max(tables.peaks[ROOT] - faded, 0.0)) + 100) if origin == ROOT else 0.02
     while wanted > 0 and cluster != NO_NODE:
-        start, end = 0, np.int64(count_anywhere(tree, allowed, cluster) > 0)
-        ranked[0].value = cluster
-        while wanted > 0 and start < end and start < len(ranked) - FRONTIER - 2:
-            node = np.int64(ranked[start].value)
+        start, end = as_int(0), as_int(count_anywhere(tree, allowed, cluster) > 0)
+        ranked[0].key, ranked[0].value = 0, cluster
+        while wanted > 0 and start < min(end, len(ranked) - FRONTIER - 2):
+            node, key = as_int(ranked[start].value), ranked[start].key
             start += 1
             if tree.kind[node] == ITEM:
                 wanted -= 1
-                popularity = math.exp(max(tables.peaks[node] - faded, 0.0))
-                slot = slot_for(work, slots, node)
                 if origin == ROOT:
-                    work.evidence[slot, POPULAR] += popularity / math.exp(
-                        max(tables.peaks[ROOT] - faded, 0.0)
-                    )
+                    work.evidence[slot_for(work, slots, node), POPULAR] += weight * math.exp(key)
                 else:
-                    gap = distance(tree.centre, node, tree.centre, origin)
-                    work.evidence[slot, ALIKE] += weight * popularity**0.5 / (1 + 8 * gap)
-            child = np.int64(tree.first_child[node])
+                    work.evidence[slot_for(work, slots, node), ALIKE] += weight * math.exp(key / 2)
+            child = as_int(tree.first_child[node])
             while child != NO_NODE:
-                if child != searched and _passes(tree, allowed, child):
-                    key = max(tables.peaks[child] - faded, 0.0)
+                if child != searched and _is_allowed(tree, allowed, child):
+                    # Ties go to the node found later, so that a search among equals soon reaches items.
+                    key = max(tables.peaks[child] - faded, 0.0) + 1e-5 * start
                     if origin != ROOT:
-                        key -= 2 * math.log(1 + 8 * distance(tree.centre, child, tree.centre, origin))
-                    # Ties go to the deeper node, so that a search among equals soon reaches items.
-                    end = rank(ranked, start, end, start + FRONTIER, key + 1e-4 * start, child)
-                child = np.int64(tree.next_sibling[child])
-        searched, cluster = cluster, np.int64(tree.parent[cluster])
-        weight *= 0.8
+                        key -= 2 * math.log(1 + 8 * distance(tree.centre, child, origin))
+                    end = rank(ranked, start, end, start + FRONTIER, key, child)
+                child = as_int(tree.next_sibling[child])
+        searched, cluster, weight = cluster, as_int(tree.parent[cluster]), 0.7 * weight
 
 
-@shared_kernel
-def _passes(tree: Tree, allowed: Allowed, node: int) -> bool:
+@inner_kernel
+def _is_allowed(tree: Tree, allowed: Allowed, node: int) -> bool:
     return (count(tree, allowed, node) if allowed.top == ROOT else count_anywhere(tree, allowed, node)) > 0
 
 
 @shared_kernel
-def ask_similar_users(work: Records, slots: Ints, tables: Tables, asker: int) -> None:
-    """Add what the users who share most of the request's latest items took around those items."""
-    for rank_ in range(_similar_users(work, tables, asker)):
-        source, ring = divmod(work.ranked[rank_].value, VISITORS)
+def follow_tokens(work: Records, slots: Ints, tables: Tables, tokens: Tokens) -> None:
+    """Add what people have lately taken of the same brand, series or kind as the latest items."""
+    for source in range(min(work.length, TOKEN_SOURCES)):
+        for column in range(RARE_TOKENS):
+            token = as_int(tokens[work.past[source].item, column])
+            takers, weight = tables.takers[takers_of(token)], 0.6**source * (token & 15) ** 2 / 3200
+            for place in range(min(takers.events, len(takers.items)) if token else 0):
+                work.evidence[slot_for(work, slots, takers.items[place]), SAME_TOKEN] += weight
+
+
+@shared_kernel
+def follow_users(work: Records, slots: Ints, tables: Tables, asker: int) -> None:
+    """Add what the users who share most of the latest items took around those items."""
+    for similar in range(_rank_users(work, tables, asker)):
+        source, ring = work.ranked[similar].value // VISITORS, work.ranked[similar].value % VISITORS
         item = work.past[source].item
         user = tables.users[tables.visitors[item, ring, 0]]
         shared = tables.visitors[item, ring, 1] - user.dropped
@@ -86,7 +104,7 @@ def ask_similar_users(work: Records, slots: Ints, tables: Tables, asker: int) ->
             slot = slots[tables.entries[user.start + place].item]
             if 0 < slot <= work.own_end:
                 overlap += 0.3 + 0.7 / math.sqrt(slot)
-        weight = overlap**2 / (SIMILAR_USERS * math.sqrt((end - start) * min(work.own_end, MAX_HISTORY)))
+        weight = overlap**2 / (SIMILAR_USERS * math.sqrt((end - start) * work.own_end))
         for place in range(start, end):
             slot = slot_for(work, slots, tables.entries[user.start + place].item)
             work.evidence[slot, USERS_NEAR] += weight
@@ -94,15 +112,14 @@ def ask_similar_users(work: Records, slots: Ints, tables: Tables, asker: int) ->
                 work.evidence[slot, USERS_NEXT] += weight / ((place - shared) * (1 + source))
 
 
-@shared_kernel
-def _similar_users(work: Records, tables: Tables, asker: int) -> int:
+@inner_kernel
+def _rank_users(work: Records, tables: Tables, asker: int) -> int:
     """Rank the sources' visitors. A value says which source, and which place of its ring, names the user."""
-    tally, last = work.tally, len(work.tally) - 1
+    tally, last, end = work.tally, len(work.tally) - 1, as_int(0)
     for place in range(len(tally)):
         tally[place].key = tally[place].value = 0
-    end = 0
-    for ranking in range(2):
-        for source in range(min(work.length, SOURCES // 2)):
+    for ranking in (False, True):  # the first round adds up what each user shares
+        for source in range(min(work.length, USER_SOURCES)):
             item = work.past[source].item
             weight = 0.85**source / math.log(3 + tables.items[item].count)
             for age in range(VISITORS):
@@ -116,6 +133,9 @@ def _similar_users(work: Records, tables: Tables, asker: int) -> int:
                 if not ranking:
                     tally[place].key, tally[place].value = tally[place].key + weight, user
                 elif tally[place].key:
-                    end = rank(work.ranked, 0, end, SIMILAR_USERS, tally[place].key, source * VISITORS + ring)
+                    key = np.float64(tally[place].key)
+                    end = rank(
+                        work.ranked, as_int(0), end, as_int(SIMILAR_USERS), key, source * VISITORS + ring
+                    )
                     tally[place].key = 0
-    return end
+    return int(end)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from bandwood.arrays import Ints, Records
 from bandwood.behaviour.counting import ROOM
 from bandwood.behaviour.links import renumber
-from bandwood.behaviour.tables import MAX_HISTORY, Tables, empty_tables, packed
+from bandwood.behaviour.tables import MAX_HISTORY, Tables, empty_tables
 from bandwood.catalog.tree import NO_NODE, Tree
 
 
@@ -19,6 +19,27 @@ def extended(array: NDArray[Any], length: int) -> NDArray[Any]:
     larger = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+def with_nodes(tables: Tables, nodes: int) -> Tables:
+    items, visitors, peaks = (
+        extended(array, nodes) for array in (tables.items, tables.visitors, tables.peaks)
+    )
+    return tables._replace(items=items, visitors=visitors, peaks=peaks)
+
+
+def packed(pool: Records, owners: Records, spare: int = 0) -> tuple[Records, Ints]:
+    """The owners' parts of a pool with no gaps between them and `spare` room after, and their new starts."""
+    sizes = owners["size"]
+    ends = np.cumsum(sizes)
+    starts = (ends - sizes).astype(np.int32)
+    new = np.zeros(int(sizes.sum()) + spare, pool.dtype)
+    for first in range(0, len(owners), 4096):  # in pieces, to need little more memory than the pools
+        some = slice(first, first + 4096)
+        begin, end = starts[first], ends[some][-1]
+        shifts = np.repeat(owners["start"][some] - starts[some], sizes[some])
+        pool.take(np.arange(begin, end) + shifts, out=new[begin:end], mode="clip")
+    return new, starts
 
 
 def with_room(tables: Tables) -> Tables:
@@ -95,6 +116,7 @@ def renumbered(tables: Tables, tree: Tree, moved: Ints) -> Tables:
     kept = kept[tree.first_child[moved[kept]] == NO_NODE]
     for name in ("items", "visitors", "peaks"):
         getattr(new, name)[moved[kept]] = getattr(old, name)[kept]
+    new.takers["events"], new.takers["items"] = old.takers["events"], moved[old.takers["items"]].clip(0)
     links = np.zeros_like(old.links)
     if len(links):
         renumber(old.links, links, new.items, moved)

@@ -1,11 +1,15 @@
-"""Which row of the tables holds a user's history. Only hashes of ids are kept, but for ids that were merged."""
+"""Which row of the tables holds a user's history. Ids are kept as hashes, unless they were merged."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from bandwood.arrays import Ints, Records
+from bandwood.arrays import Ints, Longs, Records
+from bandwood.behaviour.tables import Tables
+from bandwood.observations.batch import Observations
+from bandwood.observations.kinds import IMPRESSION, REFUND
 
 MAX_USERS = 2_000_000
 MAX_ENTRIES = 20_000_000  # in all histories together
@@ -16,17 +20,21 @@ DONE, SHOWN, GUEST = range(3)
 
 
 def key_of(name: str, space: int = DONE) -> int:
-    return xxh3_64_intdigest(name.encode(errors="replace"), space)
+    return xxh3_64_intdigest(name.encode(errors="replace"), space) >> 1
+
+
+def _guest_key(order: str | None, kind: str) -> int:
+    return 0 if order is None or kind in (IMPRESSION, REFUND) else key_of(order, GUEST)
 
 
 class Users:
-    def __init__(self, records: Records, accounts: Iterable[tuple[str, str]] = ()) -> None:
+    def __init__(self, records: Records, accounts: Iterable[Any] = ()) -> None:
         """`records` is `Tables.users`, in which a free row has the key 0."""
         used = np.flatnonzero(records["key"])
         self.rows = dict(zip(records["key"][used].tolist(), used.tolist(), strict=True))
         self.end = int(used.max(initial=0)) + 1
         self._free: list[int] = np.flatnonzero(records["key"][: self.end] == 0)[:0:-1].tolist()
-        self.accounts = dict(accounts)  # the id that each merged id now means, oldest first
+        self.accounts: dict[str, str] = dict(accounts)  # the id that each merged id now means, oldest first
         self._aliases: dict[str, list[str]] = {}
         for alias, account in self.accounts.items():
             self._aliases.setdefault(account, []).append(alias)
@@ -42,6 +50,16 @@ class Users:
         """The user's row, or 0."""
         return 0 if user is None else self.rows.get(key_of(self.account(user), space), 0)
 
+    def keys_of(self, batch: Observations) -> list[int]:
+        """The key of each event's history, or 0 if it has none."""
+        account = self.accounts.get
+        return [
+            _guest_key(order, kind)
+            if user is None
+            else key_of(account(user, user), SHOWN if kind == IMPRESSION else DONE)
+            for user, order, kind in zip(batch.user, batch.order, batch.kind, strict=True)
+        ]
+
     def admit(self, keys: list[int]) -> Ints:
         """The row of each key. New keys get the lowest free rows, and the key 0 gets row 0."""
         find = self.rows.get
@@ -53,6 +71,13 @@ class Users:
         self.rows[key] = row = self._free.pop() if self._free else self.end
         self.end = max(self.end, row + 1)
         return row
+
+    def too_many(self, tables: Tables) -> Longs:
+        """Past a limit, the rows of the tenth of the users who were last seen longest ago."""
+        if len(self.rows) <= MAX_USERS and tables.totals["entries"][0] <= MAX_ENTRIES:
+            return np.zeros(0, np.int64)
+        rows = np.flatnonzero(tables.users["key"])
+        return rows[np.argsort(tables.users["last"][rows], kind="stable")[: len(rows) // 10 + 1]]
 
     def release(self, keys: list[int]) -> None:
         self._free += [self.rows.pop(key) for key in keys]
@@ -66,6 +91,11 @@ class Users:
             self._aliases.setdefault(account, []).append(alias)
         while len(self.accounts) > MAX_ALIASES:
             self.part(next(iter(self.accounts)))
+
+    def drop_idle_aliases(self) -> None:
+        for account in [account for account in self._aliases if key_of(account) not in self.rows]:
+            for alias in self._aliases.pop(account):
+                del self.accounts[alias]
 
     def part(self, alias: str) -> None:
         """Make an id mean itself again."""

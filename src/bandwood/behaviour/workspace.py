@@ -1,46 +1,97 @@
-"""The memory in which one request is worked out. It is a single record, which is cheap to hand to a kernel."""
+"""The memory in which one request is worked out, and small tools for the kernels that fill it.
+
+It is a single record, which is cheap to hand to a kernel.
+"""
 
 import numpy as np
 
-from bandwood.behaviour.tables import MAX_HISTORY, MAX_LINKS
+from bandwood.arrays import Floats, Ints, Records
+from bandwood.behaviour.tables import MAX_HISTORY, MAX_LINKS, as_int
+from bandwood.compiled import inner_kernel, sum_kernel
 
 CANDIDATES = 64
 MAX_GIVEN = 64  # the latest of a request's given items that are read
 SOURCES = 24  # the latest items of a request, whose neighbours are read
 MAX_PAST = MAX_HISTORY + MAX_GIVEN
-MAX_FOUND = MAX_PAST + (SOURCES + 24) * MAX_LINKS
-DIMENSIONS = 32
+MAX_FOUND = MAX_PAST + 2 * SOURCES * MAX_LINKS  # more than all sources of candidates can give
 
-# The kinds of evidence that make an item a candidate. Each of the first three starts a run of three:
-# links after, before and together.
-LATEST, RECENT, EARLIER = 0, 3, 6
-SECOND_AFTER, SECOND_BESIDE, USERS_NEXT, USERS_NEAR, OWN, ALIKE, POPULAR = range(9, 16)
+# The kinds of evidence that make an item a candidate.
+LATEST = 0  # three kinds: the links after, before and together, of the latest step's items
+RECENT = 3  # the same three, of the items just before that step
+BROAD, STRONG = 6, 7  # any link, of all the sources: sums that favour many links, and strong ones
+SECOND_AFTER, SECOND_BESIDE = 8, 9  # links of the best candidates so far
+USERS_NEXT, USERS_NEAR = 10, 11  # what similar users took after a shared item, and around it
+OWN, SAME_TOKEN, ALIKE, POPULAR = 12, 13, 14, 15
 EVIDENCE = 16
-FEATURES = 64
+FEATURES = 68
 
 PAST = np.dtype([("item", "i4"), ("step", "i4"), ("ago", "f4"), ("kind", "i4")])
 RANKED = np.dtype([("key", "f4"), ("value", "i4")])
 
+# A candidate's part in the user's history.
+_TALLIES = ("times", "bought", "carted", "with_given", "in_small_steps", "same_hour", "same_weekday")
+_FADING = ("by_months", "by_days", "by_steps", "by_last_steps")
+HABIT = np.dtype(
+    [(name, "f4") for name in (*_TALLIES, *_FADING, "last_step", "first_step", "last_ago", "first_ago")]
+)
+
+# How much of the request's history has a token.
+INTEREST = np.dtype([("latest", "f4"), ("recent", "f4"), ("times", "f4"), ("today", "f4")])
+
 WORKSPACE = np.dtype(
     [
-        # The request's history, latest first. The given items are its step 0.
+        # The request's history, latest first. Given items come first, and are its step 0.
         ("past", PAST, MAX_PAST),
         ("length", "i8"),
         ("given", "i8"),
+        ("in_latest", "i8"),  # the items of step 0
         ("now", "f8"),
         # Items get slots as they are found, from 1 on: first the given ones, then the user's other own.
         ("found", "i8"),
-        ("given_end", "i8"),
         ("own_end", "i8"),
         ("items", "i4", MAX_FOUND),
         ("evidence", "f4", (MAX_FOUND, EVIDENCE)),
-        ("rows", "i4", MAX_PAST + 1),  # an own item's place among the candidates, or CANDIDATES
+        # Room for the work of one kernel.
         ("ranked", RANKED, 4 * CANDIDATES),
-        ("tally", RANKED, 1024),
-        ("own", "f4", (CANDIDATES + 1, 16)),
-        ("profile", "f4", (2, DIMENSIONS)),
+        ("tally", RANKED, 512),
+        ("rows", "i4", MAX_PAST + 1),  # by the slot of an own item
+        ("habits", HABIT, CANDIDATES),
+        ("no_habit", HABIT, (1,)),  # always zero
+        ("interests", INTEREST, 4096),
         # The answer.
         ("candidates", "i4", CANDIDATES),
         ("features", "f4", (CANDIDATES, FEATURES)),
     ]
 )
+
+
+@inner_kernel
+def slot_for(work: Records, slots: Ints, item: int) -> int:
+    """The item's row of evidence, which is made if need be. A branch here would be unpredictable."""
+    slot = as_int(slots[item])
+    new = slot == 0
+    work.found += new
+    slot += new * work.found
+    slots[item], work.items[slot] = slot, item
+    return int(slot)
+
+
+@inner_kernel
+def rank(ranked: Records, start: int, end: int, limit: int, key: float, value: int) -> int:
+    """Insert into `ranked[start:end]`, highest key first. Return the new end, which is at most `limit`."""
+    place = end
+    while place > start and ranked[place - 1].key < key:
+        ranked[place] = ranked[place - 1]
+        place -= 1
+    ranked[place].key, ranked[place].value = key, value
+    return min(end + 1, limit)
+
+
+@sum_kernel
+def distance(centres: Floats, one: int, other: int) -> float:
+    """The squared distance between two nodes' features. Two items taken at random lie about 2 apart."""
+    total = np.float32(0)
+    for column in range(centres.shape[1]):
+        gap = centres[one, column] - centres[other, column]
+        total += gap * gap
+    return float(total)

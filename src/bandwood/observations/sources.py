@@ -29,6 +29,9 @@ _KNOWN = frozenset(FIELDS)
 class EventSource(Protocol):
     """Events that have all been checked."""
 
+    @property
+    def rows(self) -> int: ...
+
     def batches(self) -> Iterable[Observations]: ...
 
     def showings(self, learned: list[Flags]) -> Showings | None: ...
@@ -36,6 +39,10 @@ class EventSource(Protocol):
 
 class _OneBatch(NamedTuple):
     batch: Observations
+
+    @property
+    def rows(self) -> int:
+        return len(self.batch)
 
     def batches(self) -> Iterable[Observations]:
         return [self.batch] if self.batch.item else []

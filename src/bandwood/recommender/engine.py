@@ -115,9 +115,9 @@ class Engine(Listener):
 
     def observe_all(self, source: EventSource, now: float) -> Receipt:
         """Learn what people did, and how they responded to the showings that the source lists."""
-        receipt, new = Receipt(0, 0, 0), []
+        receipt, new = Receipt(0, 0, 0), list[Flags]()
         for batch in source.batches():
-            counts, is_new = self._observe(events.Observed(batch, now))
+            counts, is_new = self._observe(events.Observed(batch, now), source.rows - sum(map(len, new)))
             receipt += counts
             new.append(is_new)
         if not self.model.settings.paused and (shown := source.showings(new)):
@@ -128,11 +128,11 @@ class Engine(Listener):
     def observe(self, event: events.Observed) -> Receipt:
         return self._observe(event)[0]
 
-    def _observe(self, event: events.Observed) -> tuple[Receipt, Flags]:
+    def _observe(self, event: events.Observed, ahead: int = 0) -> tuple[Receipt, Flags]:
         """Also says which events were learned."""
         batch, model, self.latest = event.batch, self.model, max(self.latest, event.time)
         leaves = model.catalog.find_all(batch.item)
-        fresh = model.behaviour.observe(batch, leaves, learn=not model.settings.paused)
+        fresh = model.behaviour.observe(batch, leaves, learn=not model.settings.paused, ahead=ahead)
         if len(self.ledger.open) or len(self.ledger.clicks):
             accounts = {user: model.behaviour.account(user) for user in set(batch.user) if user is not None}
             watched = {user for user, account in accounts.items() if self.ledger.is_about(account)}

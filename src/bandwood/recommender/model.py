@@ -94,4 +94,4 @@ def seeds(seed: int) -> list[int]:
 
 
 def new_behaviour(catalog: Catalog, seed: int) -> Behaviour:
-    return Behaviour(catalog.tree, seeds(seed)[3] >> 1, catalog.dates)
+    return Behaviour(catalog, seeds(seed)[3] >> 1)

@@ -99,7 +99,7 @@ def _model(state: Any, policy: Policy) -> Model:
         catalog,
         Encoder.restore(state["encoder"]),
         policy.restore(catalog.tree, state["learner"]),
-        Behaviour.restore(catalog.tree, state["behaviour"], catalog.dates)
+        Behaviour.restore(catalog, state["behaviour"])
         if state["behaviour"]
         else new_behaviour(catalog, settings.seed),
         placements,

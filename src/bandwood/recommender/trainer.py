@@ -102,7 +102,7 @@ class Trainer(Listener):
         """Take up an edit of the catalog."""
         model = self.model
         model.learner.follow(model.catalog.tree, changed)
-        model.behaviour.follow(model.catalog.tree, changed, model.catalog.dates)
+        model.behaviour.follow(model.catalog, changed)
         model.locate_items()
         self._version += 1
 
@@ -120,7 +120,7 @@ class Trainer(Listener):
             if catalog.stale:
                 catalog, moved = catalog.rebuilt()
                 learner = learner.regrown(catalog.tree, moved)
-                behaviour = behaviour.regrown(catalog.tree, moved, catalog.dates)
+                behaviour = behaviour.regrown(catalog, moved)
             if learner.until_refit() <= 0:
                 learner = learner.refitted()
         return Refit(catalog, learner, behaviour, moved, version)
