@@ -50,12 +50,13 @@ def described(position: int, record: Unlearned, is_undone: bool) -> Unlearning:
 def plan(store: Store, reach: float, since: float | None, until: float | None, users: list[str]) -> Unlearned:
     """The record to log. Refuses a period that is out of reach, or that has nothing to unlearn."""
     kept, now = snapshots.verified(store), time.time()
-    earliest = max(now - reach - SLACK, kept[-1].time if kept[-1].position else 0.0)
+    oldest = kept[-1].time if kept[-1].position else 0.0  # the starting model precedes every record
+    earliest = max(now - reach - SLACK, oldest)
     if since is None and not users:
         raise BandwoodError("Say what to unlearn: a user, or the start of a period.")
     since, until = earliest if since is None else since, now if until is None else min(until, now)
     if not since >= earliest or not until >= earliest:
-        raise BandwoodError(f"Unlearning reaches back to {_date(earliest + SLACK)}, and no further.")
+        raise BandwoodError(f"Unlearning reaches back to {_date(max(now - reach, oldest))}, and no further.")
     if not since < until:
         raise BandwoodError("The period must start in the past, and before it ends.")
     record = Unlearned(now, since, until, users)
