@@ -159,6 +159,10 @@ def test_a_sku_follows_its_product_to_a_new_handle_and_one_that_is_shared_names_
         ("stock_status", "onbackorder", "outofstock"),
         ("availability", "https://schema.org/InStock", "https://schema.org/SoldOut"),
         ("stock", 10, 0),
+        ("Current Stock Level", 3, 0),
+        ("Product Visible?", "Y", "N"),
+        ("deleted_at", None, "2025-01-31 10:00:00"),
+        ("inventory_status", "IN_STOCK", "Temporarily out of stock"),
         ("inventory_quantity", "2.0", "-3"),
         ("qty", "1200", "(2)"),
         ("Availability", "pre-order", "Sold-out"),
@@ -250,3 +254,37 @@ def test_unreadable_cells_are_counted_and_leave_a_column_of_numbers(tmp_path, ca
         catalog.add([{"id": 1, "price": "soon"}])
     assert "'soon'" in caplog.text
     assert found(catalog, where={"price": {"$lt": 2}}) == ["0", "1"]
+
+
+def test_variants_that_a_product_lists_as_objects():
+    def product(number, handle, *variants):
+        fields = ("sku", "price", "inventory_management", "inventory_quantity")
+        listed = [dict(zip(fields, variant, strict=True)) for variant in variants]
+        return {"id": number, "handle": handle, "vendor": "Acme", "variants": listed}
+
+    shop = Recommender(
+        [
+            product(1, "sock", ("S", "8.00", "shopify", 0), ("M", "9.00", "shopify", 2)),
+            product(2, "hat", ("H", "15.00", "shopify", 0)),
+            product(3, "card", ("C", "5.00", None, 0)),
+        ]
+    )
+    assert sorted(shop.recommend(k=5).items) == ["card", "sock"]
+    assert (shop.item("S")["id"], shop.item("1")["price"]) == ("sock", 9)
+
+
+def test_a_merchant_item_costs_its_sale_price_unless_the_sale_has_dates():
+    header = ("id", "link", "price", "sale_price", "sale_price_effective_date")
+    offers = [("a", "15.00 EUR", None), ("b", None, None), ("c", "5.00 EUR", "2020-01-01/2020-01-07")]
+    feed = [
+        dict(zip(header, (i, f"https://x.example/{i}", "20.00 EUR", *s), strict=True)) for i, *s in offers
+    ]
+    shop = Recommender(feed)
+    assert [shop.item(item)["price"] for item in "abc"] == [15, 20, 20]
+    assert shop.item("a")["regular_price"] == 20
+    shop.sync_items([row | {"sale_price": None} for row in feed])
+    assert shop.item("a")["price"] == 20
+
+
+def test_a_date_may_be_a_spreadsheet_s_count_of_days():
+    assert Recommender([{"id": "a", "created_at": 46023}]).item("a")["date"] == "2026-01-01T00:00:00Z"

@@ -1,5 +1,6 @@
 """Whether an item can be bought, going by its own cells. It can, unless one of them says otherwise."""
 
+import re
 from collections.abc import Iterable
 
 import polars as pl
@@ -7,17 +8,22 @@ import polars as pl
 from bandwood.catalog.cells import as_text
 from bandwood.tables import name_key
 
-# What a column tells, by its key without a leading "is".
+# What a column tells, by its key without the words around it, as in `is_active` or `Product Visible?`.
+_AROUND = re.compile(r"^(is)?(product|item|variant|current|catalog|total(?=stock|inventory))?|01$")
 _COLUMNS = {
-    "published": "published publishedononlinestore productonline",
-    "shown": "available availableforsale purchasable active enabled visible visibility visibilityincatalog",
+    "published": "published publishedononlinestore online",
+    "shown": "available availableforsale forsale purchasable allowpurchases active enabled live visible "
+    "visibility visibilityincatalog",
     "hidden": "hidden draft archived deleted disabled discontinued unavailable soldout outofstock",
-    "status": "status productstatus poststatus",
-    "in stock": "instock availability stockstatus",
-    "quantity": "stock stockquantity stockqty stocklevel stockcount inventory inventoryquantity inventoryqty "
-    "inventorycount variantinventoryqty quantity qty quantityavailable quantityinstock",
-    "tracker": "inventorytracker variantinventorytracker",
-    "backorders": "inventorypolicy variantinventorypolicy continuesellingwhenoutofstock backordersallowed",
+    "withdrawn": "deletedat archivedat",
+    "status": "status state poststatus publishstatus publicationstatus",
+    "in stock": "instock availability availabilitystatus stockstatus inventorystatus",
+    "quantity": "stock stockquantity stockqty stocklevel stockcount stockonhand inventory inventoryquantity "
+    "inventoryqty inventorycount inventorylevel quantity qty quantityavailable qtyavailable "
+    "availablequantity availableqty availablestock quantityinstock unitsinstock "
+    "onhand quantityonhand qtyonhand",
+    "tracker": "inventorytracker inventorymanagement",
+    "backorders": "inventorypolicy continuesellingwhenoutofstock backordersallowed",
 }
 _MEANINGS = {key: meaning for meaning, keys in _COLUMNS.items() for key in keys.split()}
 STOCK = {"in stock", "quantity", "tracker", "backorders"}  # these describe a variant, and not its product
@@ -25,34 +31,16 @@ STOCK = {"in stock", "quantity", "tracker", "backorders"}  # these describe a va
 _YES = ["true", "yes", "y", "t", "1", "continue", "notify"]
 _NO = ["false", "no", "n", "f", "0", "-1"]
 _OFF_SALE = [
-    "draft",
-    "archived",
-    "unlisted",
-    "unpublished",
-    "inactive",
-    "disabled",
-    "private",
-    "pending",
-    "future",
-    "trash",
-    "deleted",
-    "hidden",
-    "search",
-    "notvisibleindividually",
-    "outofstock",
-    "notinstock",
-    "soldout",
-    "sold",
-    "discontinued",
-    "unavailable",
-    "notavailable",
-    "expired",
+    *("draft", "archived", "unlisted", "unpublished", "inactive", "disabled", "private", "pending", "future"),
+    *("trash", "deleted", "removed", "retired", "offline", "hidden", "search", "notvisibleindividually"),
+    *("outofstock", "notinstock", "nostock", "soldout", "sold", "discontinued", "expired"),
+    *("unavailable", "notavailable", "nolongeravailable"),
 ]
 
 
 def meaning(column: str) -> str | None:
     """What a column tells of availability, if anything."""
-    return _MEANINGS.get(name_key(column).removeprefix("is"))
+    return _MEANINGS.get(_AROUND.sub("", name_key(column)))
 
 
 def is_flag(column: str) -> bool:
@@ -72,6 +60,8 @@ def buyable(columns: Iterable[pl.Series]) -> pl.Expr:
     refusals = [*_NO, *_OFF_SALE]
     hidden = says("shown", refusals) | says("hidden", _YES) | says("status", ["false", "no", *_OFF_SALE])
     hidden |= says("published", [*refusals, "2"])  # WooCommerce's number for "pending review"
+    for dates in words["withdrawn"]:
+        hidden |= dates.str.contains("^[1-9]").fill_null(False)
     none_left = pl.any_horizontal(
         says("quantity", refusals), *(cells.str.contains(r"^[-−(]\d|\d-$") for cells in words["quantity"])
     )
@@ -89,4 +79,5 @@ def _words(column: pl.Series) -> pl.Series:
     text = as_text(column)
     distinct = text.unique()
     words = distinct.str.to_lowercase().str.replace_all(r"^.*schema\.org/|[\s_']|(\pL)-|[.,]0+$|^-+$", "$1")
+    words = words.str.replace("^(temporarily|currently)", "")
     return text.replace_strict(distinct, words.replace("", None), default=None, return_dtype=pl.String)

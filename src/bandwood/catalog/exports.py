@@ -48,7 +48,7 @@ MERCHANT = Export(
     marks=("id", "googleproductcategory|imagelink|itemgroupid|link", "availability|price"),
     categories=("producttype", "googleproductcategory"),
     variant_ids=("id", "sku"),
-    bookkeeping=r"(shipping|ships|tax|saleprice|unitpricing|identifierexists|costofgoods|promotionid|pause"
+    bookkeeping=r"(shipping|ships|tax|saleprice|regularprice|unitpricing|identifierexists|costofgoods|promotionid|pause"
     r"|(ex|in)cludeddestination|m(in|ax)handling|ads|autopricing).*",
 )
 EXPORTS = {export.name: export for export in (SHOPIFY, WOOCOMMERCE, MERCHANT, OTHER)}

@@ -1,7 +1,7 @@
 """From a user's table to one row per item, in the kinds of column that the catalog keeps."""
 
 import re
-from collections.abc import Callable, Collection, Container, Iterable, KeysView, Mapping
+from collections.abc import Callable, Iterable, KeysView, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from hashlib import blake2b
@@ -15,7 +15,7 @@ from bandwood.catalog import paths, variants
 from bandwood.catalog.cells import TEXT_CHARACTERS, as_text, read_column, unreadable
 from bandwood.catalog.columns import ItemColumns
 from bandwood.catalog.embeddings import read_embeddings
-from bandwood.catalog.exports import MERCHANT, OTHER, Export, export_of
+from bandwood.catalog.exports import MERCHANT, OTHER, SHOPIFY, Export, export_of
 from bandwood.catalog.rows import (
     CATEGORIES,
     EMBEDDING,
@@ -61,6 +61,7 @@ def read_items(source: Source, columns: ItemColumns, known: Known | None = None)
     export = known.export if known and known.export is not OTHER else export_of(table.columns)
     if table.is_empty():
         return Items({ID: Column("text", texts([]))}, columns, export, [])
+    table = variants.as_offered(table, export)
     layout = _Layout.of(table, columns, export, kept)
     products = variants.merged(
         table.with_columns(_ids(table, layout, known)), layout.parent, layout.skus, export
@@ -81,18 +82,6 @@ def shuffled_order(ids: Iterable[str], seed: int) -> Longs:
     return np.argsort(np.frombuffer(digests, "<u8"))
 
 
-def refuse_float_twins(new: Collection[str], known: Container[str] = ()) -> None:
-    """One pair such as 7 and 7.0 may be two items. Several mean that a column of ids became floats."""
-    floats = {item[:-2] for item in new if item.endswith(".0")}
-    twins = {item for item in new if item in floats or (known and item + ".0" in known)}
-    twins = {item for item in twins | set(filter(known.__contains__, floats)) if item.isdigit()}
-    if len(twins) > 1:
-        raise BandwoodError(
-            f"{len(twins):,} ids come in two spellings, such as {min(twins)!r} and '{min(twins)}.0', as when "
-            "whole numbers have been saved as floats. Write the ids without '.0'."
-        )
-
-
 @dataclass(frozen=True)
 class _Layout:
     """Which columns of one table play a role."""
@@ -107,6 +96,8 @@ class _Layout:
     def of(cls, table: pl.DataFrame, given: ItemColumns, export: Export, kept: Table) -> "_Layout":
         """A column that a catalog has `kept` as an ordinary one gets no role in a later table."""
         keys = {name_key(name): name for name in table.columns if not given.ignores(name)}
+        if export is SHOPIFY and given.id is None and "handle" in keys:  # its JSON has an `id` too
+            given = replace(given, id=keys["handle"])
         ordinary = kept.keys() - ROLE_NAMES
         if VARIANTS in kept:  # so a later table may name its items by these alone
             ordinary = {name for name in ordinary if name_key(name) not in export.variant_ids}
@@ -147,7 +138,7 @@ def _table(source: Source, columns: ItemColumns) -> pl.DataFrame:
         if not all(isinstance(item, str | int | np.integer) for item in source):
             raise BandwoodError("An item is neither an id nor a dict. Give a list of ids or a list of dicts.")
         source = [{columns.id or "id": str(item)} for item in source]
-    table = read_table(source)
+    table = variants.with_variant_rows(read_table(source))
     reserved = {*ROLE_NAMES, variants.IS_BUYABLE}.intersection(table.columns)
     return table.rename({name: f"{name} " for name in reserved})
 

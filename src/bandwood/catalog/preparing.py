@@ -11,9 +11,10 @@ from bandwood.catalog.contents import Contents
 from bandwood.catalog.edits import Edit, plan
 from bandwood.catalog.exports import EXPORTS
 from bandwood.catalog.forks import with_polars
-from bandwood.catalog.items import Known, read_items, refuse_float_twins
+from bandwood.catalog.items import Known, read_items
 from bandwood.catalog.matching import match_clusters
 from bandwood.catalog.rows import ID
+from bandwood.catalog.spellings import refuse_float_twins
 from bandwood.catalog.tree import NO_NODE, ROOT
 from bandwood.errors import BandwoodError
 from bandwood.tables import Source

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bandwood.arrays import Flags, Ints
 from bandwood.tables import name_key
+from bandwood.tables.times import SPREADSHEET_DAYS
 
 # "raw" is text that is kept as written and is never a feature. "blank" has had no value yet.
 Kind: TypeAlias = Literal["blank", "number", "time", "vector", "tokens", "text", "flag", "list", "raw"]
@@ -195,6 +196,8 @@ def _first_link(cell: str) -> str:
 
 
 def _as_seconds(column: Column) -> Column:
-    """Numbers that are seconds or milliseconds since 1970. Smaller ones are years or flags."""
-    seconds = np.where(column.cells > 1e11, column.cells / 1000, column.cells)
+    """Seconds or milliseconds since 1970, or a spreadsheet's days. Other numbers are years or flags."""
+    numbers, (first, last) = column.cells, SPREADSHEET_DAYS
+    seconds = np.where(numbers > 1e11, numbers / 1000, numbers)
+    seconds = np.where((numbers > first) & (numbers < last), (numbers - first) * 86_400, seconds)
     return Column("time", np.where((seconds > 1e8) & (seconds < 1e11), seconds, np.nan))

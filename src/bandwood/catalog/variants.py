@@ -2,19 +2,48 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
 
 from bandwood.catalog.availability import STOCK, buyable, meaning
 from bandwood.catalog.cells import as_text, prices
-from bandwood.catalog.exports import SHOPIFY, WOOCOMMERCE, Export
+from bandwood.catalog.exports import MERCHANT, SHOPIFY, WOOCOMMERCE, Export
 from bandwood.catalog.rows import ID, MEMBER, PRICE, VARIANTS, sources
 from bandwood.tables import as_ids, name_key
+from bandwood.tables.documents import decode_json
+from bandwood.tables.frames import from_records
 
 # A product has the values of all its variants that can be bought in these columns.
 _CHOICES = re.compile(r"size|colou?r|option\dvalue")
 IS_BUYABLE = "<is buyable>"  # a column that exists only while rows are merged
+
+
+def with_variant_rows(table: pl.DataFrame) -> pl.DataFrame:
+    """A row for each variant, where a product lists them as objects, as in Shopify's JSON."""
+    cells = next((c for c in table if name_key(c.name) == "variants" and c.dtype == pl.String), None)
+    if cells is None or not cells.str.starts_with("[{").any():
+        return table
+    owners, variants = [], []
+    for row, cell in enumerate(cells):
+        listed = decode_json(cell) if cell and cell.startswith("[{") else [{}]
+        for variant in (variant if isinstance(variant, dict) else {} for variant in listed):
+            owners.append(row)
+            variants.append({f"variant {name}": variant[name] for name in filter(_is_of_offer, variant)})
+    return table[owners].drop(cells.name).with_columns(from_records(variants).get_columns())
+
+
+@lru_cache(maxsize=1024)
+def _is_of_offer(field: str) -> bool:
+    return name_key(field) in ("id", "sku", "price") or meaning(field) is not None
+
+
+def as_offered(table: pl.DataFrame, export: Export) -> pl.DataFrame:
+    """With each row's price and stock as the shop's visitors see them."""
+    if export is WOOCOMMERCE:
+        return _priceless_as_sold_out(table)
+    return _at_sale_prices(table) if export is MERCHANT else table
 
 
 def product_ids(table: pl.DataFrame, ids: pl.Series, parent: str, export: Export) -> pl.Series:
@@ -32,8 +61,6 @@ def product_ids(table: pl.DataFrame, ids: pl.Series, parent: str, export: Export
 
 def merged(table: pl.DataFrame, parent: str | None, skus: list[str], export: Export) -> pl.DataFrame:
     """One row for each value of the column ID, with the ids in the columns `skus` listed under VARIANTS."""
-    if export is WOOCOMMERCE:
-        table = _priceless_as_sold_out(table)
     if skus:
         listed = pl.concat_str(
             [_variant_ids(table[n], table[ID]) for n in skus], separator=MEMBER, ignore_nulls=True
@@ -75,6 +102,17 @@ def _priceless_as_sold_out(table: pl.DataFrame) -> pl.DataFrame:
     priceless = pl.all_horizontal(as_text(table[keys["type"]]).str.contains("simple|variation"), *amounts)
     in_stock = as_text(table[keys["instock"]])
     return table.with_columns(pl.when(priceless).then(pl.lit("0")).otherwise(in_stock).alias(in_stock.name))
+
+
+def _at_sale_prices(table: pl.DataFrame) -> pl.DataFrame:
+    """Merchant's `price` is that before a sale. A sale with dates may not be on when an item is shown."""
+    cells = {name_key(column.name): as_text(column) for column in table if "price" in column.name.lower()}
+    if not {"price", "saleprice"} <= cells.keys():
+        return table
+    price, sale = cells["price"], cells["saleprice"]
+    dates = cells.get("salepriceeffectivedate", sale.clear(len(sale)))
+    is_on = (prices(sale) > 0).fill_null(False) & dates.is_null()
+    return table.with_columns(sale.zip_with(is_on, price).alias(price.name), regular_price=price)
 
 
 def _one_row_each(table: pl.DataFrame, parent: str | None, *, has_variants: bool) -> pl.DataFrame:
