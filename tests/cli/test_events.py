@@ -189,3 +189,17 @@ def test_output_survives_an_encoding_with_few_characters():
     command, narrow = [sys.executable, "-m", "bandwood", "recommend", MODEL], {"PYTHONIOENCODING": "cp1252"}
     output = subprocess.run(command, capture_output=True, check=True, env=os.environ | narrow).stdout
     assert "Käse \\u8336" in output.decode("cp1252")
+
+
+def test_totals_given_as_events_are_learned_as_showings():
+    Path("totals.csv").write_text("sku,impressions,clicks\nK01,200,40\nK02,900,45\n")
+    summary = fit(PRODUCTS, "--events", "totals.csv", "-o", MODEL)
+    assert (summary["learned"], summary["observed"]) == (1100, 0)
+
+
+def test_a_new_model_also_learns_the_events_that_were_exported_beside_its_log():
+    Path("log.csv").write_text("sku,click\nK01,1\nK02,0\n")
+    for lines, observed in ("", 0), ("u,K01\n", 1):
+        Path("log.events.csv").write_text("user,item\n" + lines)
+        assert fit(PRODUCTS, "--log", "log.csv", "-o", MODEL)["observed"] == observed
+    assert fit(MODEL, "--log", "log.csv")["observed"] == 0

@@ -255,6 +255,14 @@ def test_a_log_with_no_clicks_is_remarked_on():
         ({"Impressions": [200, 300, 0], "Clicks": [40, 15, 0], "CTR": [0.2, 0.05, 0]}, None, [0.2, 0.05]),
         ({"views": [200, 300, 0], "num_clicks": [40, None, 0], "spend": [9, 4, 0]}, None, [0.2, 0]),
         ({"n_impressions": [200, 300, 0], "ctr": ["20%", "5%", "0%"]}, None, [0.2, 0.05]),
+        ({"Items viewed in list": [200, 300, 1], "Items clicked in list": [50, 3, 0]}, None, [0.25, 0.01]),
+        (
+            {"Impressions": [200, 300, 1], "Link clicks": [50, 3, 0], "Cost per click": [1, 2, 0]},
+            None,
+            [0.25, 0.01],
+        ),
+        ({"trials": [200, 300, 1], "successes": [50, 3, 0]}, None, [0.25, 0.01]),
+        ({"n": [200, 300, 1], "clicks": [50, 3, 0]}, None, [0.25, 0.01]),
         ({"impressions": [200, 300, 1], "sales": [500, 30, 0]}, "sales", [2.5, 0.1]),
     ],
 )
@@ -273,6 +281,12 @@ def test_huge_totals_are_thinned_and_impossible_ones_are_bad_rows(monkeypatch):
     assert (open_log(rows).rows, sum(whole(open_log(rows), "rewards"))) == (1000, 50)
     with pytest.raises(BandwoodError, match=r"Row 1 has a 'clicks' that 'impressions' cannot"):
         open_log(rows.with_columns(impressions=5))
+
+
+def test_grouped_rows_count_as_often_as_they_say():
+    log = open_log(pl.DataFrame({"item": ["a", "a", "b"], "click": [0, 1, 0], "count": [90, 10, 50]}))
+    assert (log.rows, sum(whole(log, "rewards")), log.fields) == (150, 10, [])
+    assert open_log(clicks().with_columns(count=np.arange(100) % 3 + 1)).rows == 100
 
 
 def test_counts_of_the_visitors_past_are_no_totals():
@@ -295,13 +309,13 @@ def test_numbered_users_are_labels_and_typed_names_are_read(user, time, field):
 
 
 def test_ids_that_were_saved_as_decimals_are_named():
-    log = pl.DataFrame({"item": ["1", "2", "2.0"], "click": [0, 1, 0]})
-    with pytest.raises(BandwoodError, match=r"'2.0' and other rows '2'.*pandas"):
-        open_log(log)
-    with pytest.raises(BandwoodError, match=r"'2.0' and the catalog '2'"):
-        open_log(log[::2], catalog=Recommender(["1", "2"], policy="uniform").catalog)
+    log = pl.DataFrame({"item": ["1", "1.0", "2", "2.0"], "click": [0, 1, 0, 0]})
+    for options in {}, {"catalog": Recommender(["1", "2"], policy="uniform").catalog}:
+        with pytest.raises(BandwoodError, match=r"'1' and '1.0'.*pandas"):
+            open_log(log, **options)
+    assert open_log(log[:3]).item_ids == ["1", "1.0", "2"]  # one such pair may be two items
     remarks = open_log(clicks(), catalog=Recommender(["a", "B"], policy="uniform").catalog).remarks
-    assert "the log has 'b' and the catalog 'B'" in remarks[0]
+    assert "'b' is 'B' in the catalog" in remarks[0]
 
 
 @pytest.mark.parametrize(("column", "given"), [("cost", None), ("cost", "cost"), ("Log Loss", "log_loss")])

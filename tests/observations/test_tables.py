@@ -327,3 +327,30 @@ def test_the_service_s_export_is_read_literally(read):
     assert rows(read(text), "user", "item", "kind", "order", "id") == [
         ("guest", "(not set)", "=wish", "7.0", "@1")
     ]
+
+
+@pytest.mark.parametrize(
+    ("columns", "kept", "returned"),
+    [
+        ("Order Status,Payment Status", "shipped,paid", "shipped,refunded"),
+        ("State", "complete", "Cancelled by customer"),
+        ("Lineitem fulfillment status", "", "restocked"),
+        ("returned", "", "yes"),
+        ("qty_refunded", "1", "2"),
+        ("Financial Status,Refunded Amount", ",", "partially_refunded,60.00"),
+        ("Type", "Sale", "Return"),
+    ],
+)
+def test_each_way_to_say_that_one_line_went_back(read, columns, kept, returned):
+    events = read(f"order_id,sku,price,qty,{columns}\n1,pan,30,2,{returned}\n1,mug,9,2,{kept}\n")
+    assert sorted(rows(events, "item", "kind")) == [("mug", "purchase"), ("pan", "refund")]
+
+
+def test_a_refunded_amount_that_fits_two_lines_reverses_neither(read):
+    events = read("order_id,sku,price,Refunded Amount,State\n1,pan,9,9,OH\n1,mug,9,,OH\n")
+    assert rows(events, "kind") == [("purchase",)] * 2 and roles(events)["ignored"] == "State"
+
+
+def test_ids_that_are_only_partly_saved_as_floats_are_one(read):
+    events = read("user_id,item_id\n1,7\n1.0,7.0\nNA,8\n")
+    assert rows(events, "user", "item") == [("1", "7"), ("1", "7"), (None, "8")]

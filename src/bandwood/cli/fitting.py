@@ -14,6 +14,7 @@ from bandwood.cli.summary import print_catalog, print_events, print_log
 from bandwood.cli.terminal import note, printable, progress_bar
 from bandwood.errors import BandwoodError
 from bandwood.logs import Log, warm_start
+from bandwood.logs.exports import events_beside
 from bandwood.recommender import Recommender
 from bandwood.results import Receipt
 from bandwood.storage.model_file import is_model
@@ -51,6 +52,9 @@ def run(job: Job) -> Fitted:
     if not (job.catalog or job.files.log or job.files.events or (job.model and job.settings)):
         raise BandwoodError("There is nothing to fit. Give a catalog, --events, --log, or several of them.")
     output = _checked_output(job.output or job.model)
+    # A continued model may be the service's own, which has had these events.
+    if not (job.model or job.files.events) and (exported := events_beside(job.files.log)):
+        job = replace(job, files=replace(job.files, events=[exported]))
     recommender, sources = _continued(job, job.model) if job.model else _started(job)
     if recommender.settings.paused and (sources.log or sources.events):
         raise BandwoodError("The model's learning is paused. Resume it with configure(paused=False) first.")

@@ -11,14 +11,12 @@ from bandwood.logs import Log, LogColumns, NoRewards, open_log
 from bandwood.observations import EventColumns, EventTable, read_event_table
 from bandwood.observations.columns import usual_role
 from bandwood.observations.lines import NO_RESPONSE
-from bandwood.observations.summary import LIKE_REWARD
+from bandwood.observations.summary import LIKE_REWARD, NO_USERS
 
 if TYPE_CHECKING:
     from bandwood.catalog import Catalog
 
-AS_EVENTS = (
-    "The log has no rows of items that were passed over, so it is learned as behaviour: what people did."
-)
+AS_EVENTS = "The log has no rows of items that were passed over, so it is learned as behaviour."
 AS_BOTH = "High ratings are also learned as behaviour, which gives each user lists of their own."
 
 
@@ -43,9 +41,13 @@ def open_sources(
     with progress_bar("Checking the files", None):
         sources = Sources() if files.log is None else _open_log(files, files.log, catalog, reward_range)
         for path in files.events:
-            sources.events.append(table := _read_events(files, path, catalog))
-            if NO_RESPONSE in table.left_out and sources.log is None and path.is_file():
-                sources.log = _open_log(files, path, catalog, reward_range).log  # it says what was shown, too
+            table, log = _read_events(files, path, catalog), None
+            has_clicks = any(role.role == "clicked" for role in table.roles)
+            may_be_log = NO_RESPONSE in table.left_out or (has_clicks and NO_USERS in table.remarks)
+            if may_be_log and sources.log is None and path.is_file():
+                log = sources.log = _open_log(files, path, catalog, reward_range).log
+            if not (log and log.has_totals):  # a row of totals is nothing that one person did
+                sources.events.append(table)
     sources.events.sort(key=lambda table: table.frame["time"].last() or 0)
     return sources
 
@@ -72,6 +74,8 @@ def _open_log(
                     f"{path} has no column with a usual name for rewards. If {role.column!r} is one, say so "
                     "with --reward. If each row is something that a person did, give the file to --events."
                 ) from None
+        if "responded" in table.frame:  # its impressions do say what was passed over
+            table.remarks.remove(AS_EVENTS)
         return Sources(None, [table])
     if not can_read_again:
         return Sources(log)

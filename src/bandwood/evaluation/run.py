@@ -16,6 +16,7 @@ from bandwood.evaluation.record import Record
 from bandwood.evaluation.results import Evaluation
 from bandwood.evaluation.walk import walk
 from bandwood.logs import Log, LogColumns, open_log
+from bandwood.logs.exports import events_beside
 from bandwood.observations import EventTable, read_event_table
 from bandwood.policies import DEFAULT_POLICY, Policy, as_policy
 from bandwood.tables import Source
@@ -89,7 +90,7 @@ def prepare(
     for candidate in candidates:
         log.check_items(candidate.recommender.catalog)
     name_apart(candidates)
-    history = _history(events if events is not None else _exported_with(path), log, candidates, skip_bad_rows)
+    history = _history(events if events is not None else events_beside(path), log, candidates, skip_bad_rows)
     return Prepared(log, candidates, history, path.name if path else None)
 
 
@@ -99,12 +100,6 @@ def compare(prepared: Prepared, *, seed: int, progress: Callable[[int], None] = 
     records = [Record(candidate, log.rows, seed, history) for candidate in candidates]
     warnings = [*log.remarks, *(history.remarks if history else [])]
     return findings(log, walk(log, records, progress), records, source=source, warnings=warnings)
-
-
-def _exported_with(log: Path | None) -> Path | None:
-    """`bandwood export` writes log.events.csv beside log.csv."""
-    events = log and log.with_suffix(f".events{log.suffix}")
-    return events if events and events.is_file() else None
 
 
 def _history(

@@ -10,16 +10,15 @@ import numpy as np
 import polars as pl
 
 from bandwood.arrays import Doubles, Ints, Longs
+from bandwood.catalog.spellings import describe_unknown, refuse_float_twins
 from bandwood.catalog.tree import NO_NODE
 from bandwood.context.encoder.frames import DECISION, OBJECTS
 from bandwood.errors import BandwoodError
-from bandwood.logs.ids import other_spelling, refuse_float_ids
 from bandwood.logs.objects import Objects
 from bandwood.logs.plan import CONTEXT, EXTRA, ITEM_FEATURE, Plan, make_plan
 from bandwood.logs.roles import LogColumns, find_main_columns
 from bandwood.logs.totals import as_showings
 from bandwood.tables import ColumnRole, Source, name_key
-from bandwood.tables.columns import listed
 from bandwood.tables.spool import Spool, reordered
 from bandwood.tables.survey import survey
 
@@ -66,6 +65,7 @@ class Log:
         self.rows, self.bad_rows, self.unknown_rows = frames.rows, found.bad_rows, 0
         self.has_ratings = plan.has_ratings
         self.has_probabilities = plan.main.probability is not None
+        self.has_totals = plan.main.totals is not None
         self.has_times = plan.main.time is not None
         # Whether each probability is conditional on the earlier slots of its list.
         self.conditional = plan.main.probability == "slot_probability"
@@ -102,21 +102,11 @@ class Log:
         unknown = self.unknown_items(catalog)
         if unknown.is_empty():
             return
-        known = pl.Series(list(catalog.leaf), dtype=pl.String)
-        examples = listed(unknown["item"].head(3).to_list())
-        refuse_float_ids(unknown["item"], known, "the catalog")
-        hint = other_spelling(unknown["item"], known)
-        if unknown.height == self._items.height:
-            raise BandwoodError(
-                f"None of the log's items ({examples}) is in the catalog ({listed(known.head(3).to_list())})."
-                + (hint or " Name the columns that match with --item and --id.")
-            )
+        is_all = unknown.height == self._items.height
+        details = describe_unknown(unknown["item"].to_list(), catalog.leaf, "the log's", is_all=is_all)
         if not self.unknown_rows:
             self.unknown_rows = int(unknown["rows"].sum())
-            self.remarks.append(
-                f"Rows whose item is not in the catalog: {self.unknown_rows:,} "
-                f"(items: {unknown.height:,}, such as {examples}). Nothing is learned from them.{hint}"
-            )
+            self.remarks.append(f"Rows whose item is not in the catalog: {self.unknown_rows:,} {details}")
 
     @cached_property
     def _items(self) -> pl.DataFrame:
@@ -178,7 +168,7 @@ def open_log(
         main = find_main_columns(surveyed.sample, objects.other_columns, catalog_id)
         plan = make_plan(surveyed, main, objects, [role.column for role in catalog_roles], reward_range)
         good = _good_rows(surveyed.frames, plan, skip_bad_rows, found)
-        frames = _numbered(as_showings(good, main.reward, found.remarks) if main.showings else good, found)
+        frames = _numbered(as_showings(good, main.totals.kind, found.remarks) if main.totals else good, found)
     except BandwoodError as error:
         raise type(error)(f"{source}: {error}" if isinstance(source, str | os.PathLike) else error) from None
     finally:
@@ -188,7 +178,7 @@ def open_log(
     if catalog is not None:
         log.check_items(catalog)
     else:
-        refuse_float_ids(pl.Series(log.item_ids), pl.Series(log.item_ids), "other rows")
+        refuse_float_twins(log.item_ids)
     return log
 
 

@@ -13,7 +13,6 @@ from bandwood.logs.cells import Reader
 from bandwood.logs.leaks import DESCRIBES_ITEM, DESCRIBES_OUTCOME, leak
 from bandwood.logs.objects import FIELD_PREFIX, Objects
 from bandwood.logs.roles import LogColumns, MainColumns, is_rating, named_columns
-from bandwood.logs.totals import total_kind
 from bandwood.recommender.model import PLACEMENT_FIELD
 from bandwood.recommender.request import DEFAULT_PLACEMENT
 from bandwood.tables import ColumnRole, name_key, uselessness
@@ -28,7 +27,10 @@ CONTEXT, EXTRA, ITEM_FEATURE = "context:", "extra:", "feature:"
 # In fewer rows than this, a column of visitors' ids may have no repeats by chance.
 _ROWS_TO_TELL_A_CODE = 1000
 _ZEROS = ["0", "0.0", "0,0", "0.00", "0,00", "false", "False", "FALSE", "NA", "NULL"]
-_OTHER_TOTALS = {"cost", "spend", "spent", "conversions", "purchases", "orders", "sales", "rate", "reach"}
+_OTHER_TOTALS = {
+    *("cost", "spend", "spent", "conversions", "purchases", "orders", "sales", "rate", "reach"),
+    *("failures", "viewed", "views", "sessions", "users"),
+}
 # These repeat within a list, and never come back.
 _REQUEST_ID = re.compile("(request|decision|impression|event|session|pageview|slate|trace)id")
 
@@ -75,12 +77,10 @@ class Plan:
                 faults.append(
                     (bad, f"has {shown} in column {reader.column!r}, which must be {reader.expected}")
                 )
-        if self.main.showings and (kind := total_kind(self.main.reward)) != "amount":
-            most = values["showings"] if kind == "count" else 1
+        if (totals := self.main.totals) and totals.kind != "amount":
+            most = values["showings"] if totals.kind == "count" else 1
             if (bad := ~values["reward"].is_between(0, most).fill_null(True)).any():
-                faults.append(
-                    (bad, f"has a {self.main.reward!r} that {self.main.showings!r} cannot account for")
-                )
+                faults.append((bad, f"has a {totals.reward!r} that {totals.showings!r} cannot account for"))
         if not faults:
             return pl.DataFrame(values), pl.repeat(False, batch.height, eager=True), ""
         first = min(faults, key=lambda fault: fault[0].arg_true()[0])[1]
@@ -121,10 +121,10 @@ def _plan_main_columns(
     escaped = bool(main.extras) and sample["slot_probability"].dtype == pl.String
     plan.add("item", cells.item_reader(main.item, escaped=escaped), "item")
     blank, reason = _blank_reward(plan, sample[main.reward])
-    within = None if main.showings else reward_range
+    within = None if main.totals else reward_range
     plan.add("reward", cells.reward_reader(sample[main.reward], blank=blank, within=within), "reward", reason)
-    if main.showings:
-        plan.add("showings", cells.showings_reader(sample[main.showings]), "showings", "of each row")
+    if main.totals:
+        plan.add("showings", cells.showings_reader(sample[main.totals.showings]), "showings", "of each row")
     if main.probability:
         plan.add("probability", cells.probability_reader(sample[main.probability]), "probability")
     if main.position:
@@ -146,7 +146,7 @@ def _plan_main_columns(
 
 def _blank_reward(plan: Plan, sample: pl.Series) -> tuple[float | None, str]:
     """What an empty reward means: NaN for a row to leave out, None for a mistake."""
-    if plan.main.extras or plan.main.showings:
+    if plan.main.extras or plan.main.totals:
         return float("nan") if plan.main.extras else 0.0, ""
     has_zeros = (cells.reward_reader(sample, blank=None, within=None).parse(sample) == 0).any()
     if not plan.has_ratings and not has_zeros and sample.null_count() > 0.2 * len(sample):
@@ -162,7 +162,7 @@ def _plan_other_columns(
     rewards = plan.readers["reward"].parse(sample[plan.main.reward])
     for name in names:
         reason = None
-        if plan.main.showings and not _OTHER_TOTALS.isdisjoint(name_words(name)):
+        if plan.main.totals and not _OTHER_TOTALS.isdisjoint(name_words(name)):
             reason = DESCRIBES_OUTCOME
         elif not name.startswith(FIELD_PREFIX):
             reason = _uselessness(survey, name) or leak(

@@ -7,7 +7,8 @@ from itertools import product
 import polars as pl
 
 from bandwood.errors import BandwoodError
-from bandwood.tables import find_column, name_key, numbers_of
+from bandwood.logs.totals import Totals, find_totals
+from bandwood.tables import find_column, name_key
 from bandwood.tables.columns import listed, name_words
 
 ONLY_CLICKS = (
@@ -49,21 +50,6 @@ _USUAL_NAMES = {
         _EPOCHS,
     ],
 }
-# In a log of totals.
-_COUNTED = ["{}s", "n_{}s", "num_{}s", "total_{}s", "{}_count"]
-_SHOWINGS = [
-    *(
-        form.format(name)
-        for form in _COUNTED
-        for name in ("impression", "showing", "show", "display", "trial")
-    ),
-    *("impr", "imps", "times_shown"),
-]
-# Beside a count of clicks these are showings; beside a single click they describe the visitor.
-_PERHAPS_SHOWINGS = ["shown", "views", "view_count", "pageviews", "sends", "sent"]
-_TOTALS = [[form.format(name) for form in _COUNTED] for name in ("click", "conversion", "purchase")] + [
-    ["ctr"]
-]
 # Less of these is better, and the model would seek more.
 _COSTS = {"cost", "costs", "loss", "regret", "penalty", "latency", "bounce", "bounced", "churn", "churned"}
 # Below this, a number named "time" is an hour or a duration, not an epoch or a spreadsheet's date.
@@ -107,8 +93,7 @@ class MainColumns:
     time: str | None
     # The time of day, where it stands apart from the date.
     clock: str | None
-    # How many showings each row stands for, in a log of totals.
-    showings: str | None
+    totals: Totals | None
     extras: tuple[str, ...]
 
 
@@ -145,8 +130,8 @@ def find_main_columns(sample: pl.DataFrame, given: LogColumns, catalog_id: str |
         return None
 
     item, reward = find("item"), find("reward")
-    reward, showings = _find_totals(sample, free, reward)
-    reward = _checked_reward(sample, reward, item)
+    totals = None if reward and is_rating(reward) else find_totals(sample, free, reward)
+    reward = _checked_reward(sample, totals.reward if totals else reward, item)
     if item is None:
         raise BandwoodError(
             f"The log has no column of items. Name one of {listed(sample.columns)} with --item."
@@ -157,25 +142,7 @@ def find_main_columns(sample: pl.DataFrame, given: LogColumns, catalog_id: str |
     is_export = probability == "slot_probability" and "decision_id" in sample.columns
     extras = tuple(name for name in EXPORT_EXTRAS if is_export and name in sample.columns)
     has_date = time is not None and name_key(time) == "date"
-    return MainColumns(
-        item, reward, probability, position, time, clock if has_date else None, showings, extras
-    )
-
-
-def _find_totals(sample: pl.DataFrame, free: list[str], reward: str | None) -> tuple[str | None, str | None]:
-    """The reward and the showings, if each row stands for many showings. Else the reward as it was."""
-
-    def find(names: list[str], role: str) -> str | None:
-        return find_column(free, names, role=f"log's {role}", option="--ignore")
-
-    total = reward or next(filter(None, (find(names, "reward") for names in _TOTALS)), None)
-    is_count = name_key(total or "") in {name_key(name) for names in _TOTALS for name in names}
-    showings = find(_SHOWINGS, "showings") or (find(_PERHAPS_SHOWINGS, "showings") if is_count else None)
-    if total is None or showings is None or is_rating(total) or not _has_digits(sample[showings]):
-        return reward, None
-    # How often the visitor had seen the item before starts at 0.
-    is_history = not is_count and (numbers_of(sample[showings])(sample[showings]) == 0).any()
-    return (reward, None) if is_history else (total, showings)
+    return MainColumns(item, reward, probability, position, time, clock if has_date else None, totals, extras)
 
 
 def _checked_reward(sample: pl.DataFrame, reward: str | None, item: str | None) -> str:

@@ -21,7 +21,10 @@ from bandwood.tables.numbers import Parser
 from bandwood.tables.values import without_markers
 
 _IDS = ("item", "user", "visitor", "order", "id")
-_NUMBERS = ("value", "price", "amount", "quantity", "rating", "clicked", "purchased", "position")
+_NUMBERS = (
+    *("value", "price", "amount", "quantity", "refunded", "refunded quantity"),
+    *("rating", "clicked", "purchased", "position"),
+)
 _NO_ID = ["", "(not set)"]
 _NO_USER = ["NULL", "null", "\\N", "NaN", "nan", "None", "<NA>", "NA", "N/A", "n/a", "#N/A", "Guest", "guest"]
 # `bandwood export` puts an apostrophe before text that a spreadsheet would run as a formula.
@@ -70,16 +73,16 @@ class CellReader:
         return _members if role == "shown" else as_text
 
     def _id_parser(self, sample: pl.Series, role: str) -> Parser:
-        # pandas writes 17850 as 17850.0 once a column has gaps.
-        texts = as_ids(sample).drop_nulls()
-        are_floats = (
-            not self._is_literal
-            and texts.head(1).str.ends_with(".0").any()
-            and texts.str.contains(r"^\d+\.0$").all()
-        )
         gaps = [""] if self._is_literal else _NO_ID if role == "item" else _NO_ID + _NO_USER
         if role == "user" and {"status", "order"} <= self._roles.keys():
             gaps = [*gaps, "0"]  # a guest in WooCommerce
+        # pandas writes 17850 as 17850.0 once a column has gaps, and files get joined to others.
+        texts = as_ids(sample).drop_nulls()
+        are_floats = (
+            not self._is_literal
+            and texts.str.ends_with(".0").any()
+            and (texts.str.contains(r"^\d+(\.0)?$") | texts.is_in(gaps)).all()
+        )
 
         def parse(cells: pl.Series) -> pl.Series:
             ids = as_ids(cells).str.strip_suffix(".0") if are_floats else self._unguarded(as_ids(cells))

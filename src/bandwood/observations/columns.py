@@ -9,6 +9,8 @@ import polars as pl
 
 from bandwood.catalog.tree import NO_NODE
 from bandwood.errors import BandwoodError
+from bandwood.observations.kinds import KINDS, usual_kind
+from bandwood.observations.lines import CALLING_OFF, IS_CANCELLED
 from bandwood.observations.nested import LINE
 from bandwood.tables import as_ids, find_column, name_key, uselessness
 from bandwood.tables.columns import listed
@@ -16,6 +18,7 @@ from bandwood.tables.columns import listed
 if TYPE_CHECKING:
     from bandwood.catalog import Catalog
 
+_STATUSES = "financial status, order status, status, payment status"
 # For each role, the usual names of its column, surest first. `line` marks a field of a nested line.
 _USUAL_NAMES = {
     "item": "line sku, line item id, line product id, lineitem sku, item, item id, product id, sku, "
@@ -23,16 +26,19 @@ _USUAL_NAMES = {
     "video id, content id, story id, track id, handle, asin, isbn, product, article, movie, book, video",
     "user": "user, user id, customer id, customer user, customer user id, customer number, customer no, "
     "member id, household id, account id, buyer id, email, customer email, billing email, email billing, "
-    "buyer email, customer, username",
+    "buyer email, customer, username, customer unique id, customer code, member number, shopper id, buyer, "
+    "reviewer id, reader id, uid",
     "visitor": "user pseudo id, anonymous id, visitor id, visitor, client id, distinct id, cookie id, "
     "session id, user session, session, visit id",
-    "kind": "kind, event type, event name, event, action, interaction type, behavior type, interaction",
+    "kind": "kind, event type, event name, event, action, interaction type, behavior type, interaction, "
+    "feedback type, action type, activity type",
     "time": "time, timestamp, event timestamp, event time, datetime, order date, invoice date, "
     "order created at, created at, date created gmt, date created, ordered at, purchase date, "
     "transaction date, sale date, processed at, paid at, ts, date",
     "clock": "time, order time",
     "order": "order, order id, order number, order no, order name, invoice no, invoice, invoice id, "
-    "invoice number, transaction id, transaction, basket id, receipt id, increment id, amazon order id",
+    "invoice number, transaction id, transaction, basket id, receipt id, increment id, amazon order id, "
+    "bill no, receipt no, order ref, order reference",
     "value": "line total, line item revenue, order line total, item total, item revenue, row total, "
     "sales value, value",
     "price": "line price, lineitem price, unit price, item price, item cost, product price, price",
@@ -41,12 +47,18 @@ _USUAL_NAMES = {
     "quantity purchased, quantity ordered, qty ordered",
     "id": "event id, message id, insert id",
     "title": "line name, line item name, line title, lineitem name, item name, product name, product title, "
-    "item title, title, description, name",
+    "item title, title, description, item description, name",
     "category": "line item category, item category, product category, category",
-    "status": "financial status, order status, status, payment status",
+    "status": _STATUSES,
+    "further status": f"{_STATUSES}, state, order state, fulfillment status",
+    "line status": "lineitem fulfillment status, line status, line item status, item status, return status",
     "cancelled": "cancelled at, canceled at, cancelled, canceled, is cancelled, is canceled, refunded, "
-    "is refunded, returned, is returned",
-    "rating": "rating, stars",
+    "is refunded",
+    "returned": "returned, is returned, returned at",
+    "refunded quantity": "qty refunded, quantity refunded, refunded quantity, refunded qty, qty returned, "
+    "quantity returned, returned quantity",
+    "refunded": "refunded amount, refund amount, amount refunded, order refund amount, total refunded",
+    "rating": "rating, stars, star rating, user rating, review rating, book rating, overall",
     "clicked": "click, clicked, is click, is clicked, clicks, reward, liked",
     "purchased": "purchase, purchased, bought, conversion, converted",
     "shown": "impression, impressions, impression list",
@@ -55,6 +67,7 @@ _USUAL_NAMES = {
 _KEYS = {role: [name_key(name) for name in names.split(",")] for role, names in _USUAL_NAMES.items()}
 _GROUP_PREFIX = re.compile(r"^(properties|ecommerce)\.")
 
+_LIKE_KIND = re.compile("type|kind|act|event|behavio|feedback")
 _ROWS_TRIED = 1000
 _MOST_CONTEXT_COLUMNS, _MOST_CONTEXT_VALUES = 20, 50
 
@@ -102,6 +115,8 @@ def find_roles(sample: pl.DataFrame, given: EventColumns, catalog: "Catalog | No
     dated = [column.name for column in free.values() if _has_dates(column)]
     if "time" not in roles and len(dated) == 1:
         roles["time"] = dated[0]
+    if "kind" not in roles and (kinds := next(filter(_has_kinds, free.values()), None)) is not None:
+        roles["kind"] = kinds.name
     return _settled(roles, sample)
 
 
@@ -153,7 +168,7 @@ def _settled(roles: dict[str, str], sample: pl.DataFrame) -> dict[str, str]:
         # Beside nested lines, any other total is that of the whole order.
         needless += [role for role in ("value", "amount") if not roles.get(role, LINE).startswith(LINE)]
     if "kind" in roles and "order" not in roles:
-        needless += ["status", "cancelled"]
+        needless += CALLING_OFF
     if "value" in roles or "price" in roles:
         needless += ["amount"]
     if "kind" in roles or "order" in roles:
@@ -166,6 +181,8 @@ def _settled(roles: dict[str, str], sample: pl.DataFrame) -> dict[str, str]:
 def _fits(role: str, cells: pl.Series) -> bool:
     if role == "shown":
         return cells.dtype.is_nested() or (cells.dtype == pl.String and cells.str.contains(r"[|,]").any())
+    if role in ("further status", "line status"):  # a `state` may as well be Ohio
+        return cells.dtype == pl.String and cells.str.contains(IS_CANCELLED).any()
     if role == "clock" or _has_clocks(cells):
         return role != "time" and _has_clocks(cells)
     if role == "time" and cells.dtype == pl.String and cells.name != "time":
@@ -178,11 +195,19 @@ def _has_clocks(cells: pl.Series) -> bool:
     return texts is not None and texts.str.contains(r"^\d\d?:\d\d").any()
 
 
+def _has_kinds(cells: pl.Series) -> bool:
+    """Whether a column with a name such as `type` mostly holds words such as `view` and `purchase`."""
+    if cells.dtype != pl.String or not _LIKE_KIND.search(_key(cells.name)):
+        return False
+    words = cells.head(_ROWS_TRIED).drop_nulls()
+    return 2 * sum(usual_kind(word) in KINDS for word in words) > len(words)
+
+
 def _has_dates(cells: pl.Series) -> bool:
-    if cells.dtype == pl.String:
-        return (
-            not cells.has_nulls() and cells.head(_ROWS_TRIED).str.contains(r"^(199|20\d)\d-\d\d-\d\d").all()
-        )
+    if cells.dtype == pl.String or cells.dtype.is_numeric():
+        since_1970 = r"|^1\d{9}(\d{3})*(\.\d+)?$" if "time" in _key(cells.name) else ""
+        texts = cells.head(_ROWS_TRIED).cast(pl.String)
+        return not cells.has_nulls() and texts.str.contains(r"^(199|20\d)\d-\d\d-\d\d" + since_1970).all()
     return cells.dtype in (pl.Datetime, pl.Date)
 
 

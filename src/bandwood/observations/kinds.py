@@ -6,6 +6,7 @@ from bandwood.tables import name_key
 
 VIEW, CLICK, CART, PURCHASE = "view", "click", "cart", "purchase"
 REFUND, IMPRESSION, LIKE = "refund", "impression", "like"
+KINDS = (VIEW, CLICK, CART, PURCHASE, REFUND, IMPRESSION, LIKE)
 
 # The words of Google Analytics 4, Segment, the Meta pixel and Google's Retail API, and plain variants.
 _OTHER_NAMES = {
@@ -21,10 +22,12 @@ _OTHER_NAMES = {
     IMPRESSION: "impressions, shown, view item list, view promotion, product list viewed, product impression",
     LIKE: "liked",
 }
-_KINDS = {name_key(name): kind for kind, names in _OTHER_NAMES.items() for name in [kind, *names.split(",")]}
+_BY_NAME = {
+    name_key(name): kind for kind, names in _OTHER_NAMES.items() for name in [kind, *names.split(",")]
+}
 
 
 @lru_cache(maxsize=1024)
 def usual_kind(word: str) -> str:
     """`add_to_cart` and `Product Added` both give `cart`. A site's own word stays as it is."""
-    return _KINDS.get(name_key(word), word)
+    return _BY_NAME.get(name_key(word), word)

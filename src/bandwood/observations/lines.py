@@ -29,9 +29,13 @@ _IS_FEE = (
     r"|(\w+[\W_]+){0,2}(fees?|surcharge|commission)|(bank|service|packing|" + _FEE + r")[\W_]+charges?"
     r"|post|manual|samples|adjust bad debt)\W*$"
 )
-_IS_CANCELLED = (
-    r"(?i)^(wc-)?(cancell?ed|refunded|returned|voided|expired|failed|trash|(checkout-|auto-)?draft)$"
+IS_CANCELLED = (
+    r"(?i)^(wc-|(order|payment|fully)[ _])?(cancell?ed|refunded|returned|restocked|void(ed)?|expired|failed"
+    r"|declined|rejected|trash|(checkout-|auto-)?draft)([ _]by[ _].*)?$"
 )
+# The roles that may call a purchase off. The first three may be given on an order's first line alone.
+OF_ORDER = ["status", "further status", "cancelled"]
+CALLING_OFF = [*OF_ORDER, "line status", "returned", "refunded quantity", "refunded"]
 _IS_NOT_SET = r"(?i)^(0[-0.: ]*|false|f|no|n|null|none|nan|nat|n/?a|\\N|-)$"
 
 
@@ -43,28 +47,28 @@ def least_high_rating(ratings: pl.Series) -> float:
 def as_events(
     lines: pl.DataFrame, roles: Collection[str], high_rating: float, *, is_export: bool
 ) -> pl.DataFrame:
-    """Adds `left_out`: why a line is no event.
-
-    `status` and `cancelled` become true if it was called off.
-    """
+    """Adds `left_out`: why a line is no event. The columns OF_ORDER become true if it was called off."""
+    texts = ["user", "visitor", "kind", "order", "id", "title", *OF_ORDER, "line status", "returned"]
+    numbers = ["time", "value", "price", "amount", "quantity", "refunded quantity"]
     lines = lines.with_columns(
-        pl.lit(None, dtype).alias(name)
-        for names, dtype in [
-            (("user", "visitor", "kind", "order", "id", "title", "status", "cancelled"), pl.String),
-            (("time", "value", "price", "amount", "quantity"), pl.Float64),
-        ]
-        for name in names
+        pl.lit(None, pl.String if name in texts else pl.Float64).alias(name)
+        for name in texts + numbers
         if name not in roles
     )
     kind = pl.coalesce("kind", _default_kind(roles))
     value = pl.coalesce("value", pl.col("price") * pl.col("quantity").fill_null(1), "amount")
     is_returned = (kind == PURCHASE) & ((pl.col("quantity") <= 0) | (value < 0))
+    went_back = (kind == PURCHASE) & pl.any_horizontal(
+        pl.col("line status").str.contains(IS_CANCELLED),
+        ~pl.col("returned").str.contains(_IS_NOT_SET),
+        pl.col("refunded quantity").abs() >= pl.col("quantity").fill_null(1),
+    )
     return lines.with_columns(
+        pl.col("status", "further status").str.contains(IS_CANCELLED),
         time=pl.col("time") + (pl.col("clock").fill_null(0) if "clock" in roles else 0),
         user=pl.coalesce("user", "visitor"),
-        kind=pl.when(is_returned).then(pl.lit(REFUND)).otherwise(kind),
+        kind=pl.when(is_returned | went_back).then(pl.lit(REFUND)).otherwise(kind),
         value=value.abs(),
-        status=pl.col("status").str.contains(_IS_CANCELLED),
         cancelled=~pl.col("cancelled").str.contains(_IS_NOT_SET),
         # A credit note has a number of its own, which no purchase shares.
         is_credit=(is_returned & pl.col("quantity").ne_missing(0)).fill_null(False),

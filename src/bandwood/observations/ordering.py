@@ -6,6 +6,7 @@ import polars as pl
 from bandwood.arrays import Flags, Ints, Longs
 from bandwood.observations.batch import FIELDS
 from bandwood.observations.kinds import IMPRESSION, PURCHASE, REFUND
+from bandwood.observations.lines import OF_ORDER
 
 # What a visitor does with an item this soon after it was shown is a response to it.
 RESPONSE_SECONDS = 1800
@@ -17,11 +18,12 @@ _ORDER = pl.col("order").to_physical()
 def with_order_details(events: pl.DataFrame) -> pl.DataFrame:
     """Many exports give the customer, the time and the status only on an order's first line."""
     has_order = pl.col("order").is_not_null()
-    for name in ("user", "time", "status", "cancelled"):
+    for name in ("user", "time", *OF_ORDER):
         if 0 < events[name].null_count() < events.height and events.select(has_order.any()).item():
             known = pl.col(name).first(ignore_nulls=True).over(_ORDER)
             events = events.with_columns(pl.coalesce(name, pl.when(has_order).then(known)))
-    is_reversed = (pl.col("kind") == PURCHASE) & (pl.col("status") | pl.col("cancelled"))
+    is_called_off = pl.any_horizontal(*OF_ORDER, _is_refunded_line() if "refunded" in events else False)
+    is_reversed = (pl.col("kind") == PURCHASE) & is_called_off
     refund = pl.lit(REFUND, events["kind"].dtype)
     events = events.with_columns(kind=pl.when(is_reversed).then(refund).otherwise("kind"))
     if events["is_credit"].any():
@@ -32,7 +34,14 @@ def with_order_details(events: pl.DataFrame) -> pl.DataFrame:
             order=pl.when(~is_own_number).then("order"),
             id=pl.coalesce("id", line.cast(events["id"].dtype)),
         )
-    return events.drop("status", "cancelled", "is_credit")
+    return events.drop(*OF_ORDER, "refunded", "is_credit", strict=False)
+
+
+def _is_refunded_line() -> pl.Expr:
+    """A partly refunded order gives only the amount. It points to a line if just one cost that much."""
+    amount = pl.coalesce("refunded", pl.col("refunded").first().over(_ORDER)).abs()
+    matches = (amount > 0) & ((amount - pl.col("value")).abs() < 0.005)
+    return matches & (matches.sum().over(_ORDER) == 1)
 
 
 def in_time_order(events: pl.DataFrame) -> pl.DataFrame:

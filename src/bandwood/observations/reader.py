@@ -29,7 +29,7 @@ MAX_EVENTS = 100_000_000
 _SAMPLE_ROWS = 100_000
 _ROW = "<row>"
 # Beside the fields, what the steps that see all events at once need.
-_KEPT = rf"^(is_event|status|cancelled|is_credit|position|{CONTEXT}.*)$"
+_KEPT = rf"^(is_event|status|further status|cancelled|refunded|is_credit|position|{CONTEXT}.*)$"
 
 
 def read_event_table(

@@ -7,13 +7,14 @@ import polars as pl
 from bandwood.observations.kinds import REFUND
 from bandwood.observations.lines import FEES
 from bandwood.tables import ColumnRole
-from bandwood.tables.columns import listed
+from bandwood.tables.columns import listed, name_words
 from bandwood.tables.frames import as_text
 
 NO_USERS = "No column names a user or an order, so these events show only what is popular."
 LIKE_REWARD = "may say which rows paid off"
 
 _FEES_NAMED = 4
+_OUTCOMES = {"score", "grade", "vote", "outcome", "response", "feedback"}
 _NOTES = {
     "user": "the site must send these same ids as user",
     "visitor": "stands in where there is no user",
@@ -75,6 +76,8 @@ def column_roles(sample: pl.DataFrame, roles: dict[str, str], context: list[str]
 
 
 def _is_like_reward(cells: pl.Series) -> bool:
+    if not _OUTCOMES.isdisjoint(name_words(cells.name)) and cells.n_unique() > 1:
+        return True
     texts = as_text(cells.head(10_000)).drop_nulls().str.to_lowercase()
     is_nothing = texts.str.contains(r"^(0|0\.0+|false|no)$")
     return (

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from bandwood.arrays import Doubles, Flags, Ints
+from bandwood.catalog.spellings import describe_unknown
 from bandwood.catalog.tree import NO_NODE
 from bandwood.errors import BandwoodError
 from bandwood.observations.batch import BATCH_EVENTS, FIELDS, Observations
 from bandwood.observations.kinds import IMPRESSION
 from bandwood.tables import ColumnRole
-from bandwood.tables.columns import listed
 
 if TYPE_CHECKING:
     from bandwood.catalog import Catalog
@@ -96,17 +96,11 @@ class EventTable:
         if catalog is None:
             return
         unknown = self.frame["item"].filter(self.leaves(catalog) == NO_NODE)
-        items = unknown.unique(maintain_order=True)
-        examples = listed(items.head(3).to_list())
-        if len(unknown) == self.rows:
-            raise BandwoodError(
-                f"None of the events' items ({examples}) is in the catalog "
-                f"({listed(list(catalog.leaf)[:3])}). Name the columns that match with --item and --id."
-            )
         if len(unknown):
+            items = unknown.unique(maintain_order=True).to_list()
+            details = describe_unknown(items, catalog.leaf, "the events'", is_all=len(unknown) == self.rows)
             self.remarks.append(
-                f"Events whose item is not in the catalog, left out: {len(unknown):,} "
-                f"(items: {len(items):,}, such as {examples})."
+                f"Events whose item is not in the catalog, left out: {len(unknown):,} {details}"
             )
 
     def _batch_length(self, start: int) -> int:

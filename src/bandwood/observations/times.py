@@ -6,11 +6,10 @@ from bandwood.observations.batch import MAX_SECONDS
 from bandwood.tables import name_key, seconds_of
 from bandwood.tables.frames import as_text
 from bandwood.tables.numbers import Parser
+from bandwood.tables.times import SPREADSHEET_DAYS
 
 _DAY = 86_400
 _COUNTS_OF_SECONDS = ("time", "timestamp", "ts")
-# A spreadsheet counts days from the end of 1899. These are the years 1970 to 2100.
-_SPREADSHEET_DAYS = 25_569, 73_051
 
 
 def time_parser(sample: pl.Series, time_format: str | None) -> Parser:
@@ -18,8 +17,8 @@ def time_parser(sample: pl.Series, time_format: str | None) -> Parser:
     if may_be_dates and as_text(sample).str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all():
         time_format = "%Y%m%d"
     seconds = seconds_of(sample, time_format)
-    if may_be_dates and seconds(sample.head(1000)).is_between(*_SPREADSHEET_DAYS).all():
-        return lambda cells: ((seconds(cells).fill_nan(None) - _SPREADSHEET_DAYS[0]) * _DAY).round()
+    if may_be_dates and seconds(sample.head(1000)).is_between(*SPREADSHEET_DAYS).all():
+        return lambda cells: ((seconds(cells).fill_nan(None) - SPREADSHEET_DAYS[0]) * _DAY).round()
     return lambda cells: _in_seconds(_by_run(seconds, cells).fill_nan(None))
 
 
