@@ -29,7 +29,7 @@ def test_a_cluster_s_chance_is_shared_among_its_allowed_items():
 def test_later_positions_use_both_sets_of_weights():
     (catalog, layers, leaves), rng = shop(100), np.random.default_rng(0)
     menu = same_menu(leaves[:3], [1000, 10, 1], rows=5000)
-    menu = menu._replace(bold_log_weights=np.tile(np.log([1000, 1, 10]), 5000), bold=0.5)
+    menu = menu._replace(tail_log_weights=np.tile(np.log([1000, 1, 10]), 5000), tail_share=0.5)
     draws = rng.random((5000, 2))
     found = read_choices(catalog.tree, layers, allow(catalog.tree), menu, leaves[1].repeat(5000), draws)
     assert found.chances[:, -1].mean() == pytest.approx(0.5, abs=0.02)

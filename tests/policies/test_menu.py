@@ -48,16 +48,16 @@ def random_menu(catalog, rng, rows):
     """The same entries for every row, in two tiers."""
     nodes = some_nodes(catalog, rng, 10)
     weights = rng.normal(size=(2, len(nodes))) - TIER * (rng.random((2, len(nodes))) < 0.3)
-    usual, bold = np.tile(weights, rows)
+    usual, tail = np.tile(weights, rows)
     starts, nodes = np.arange(rows + 1) * len(nodes), np.tile(nodes, rows)
-    spread, boldness = rng.choice([0, 0.2], 2).tolist()
-    return Menu(starts, nodes, usual, nodes.astype(float), spread, bold, boldness)
+    spread, tail_share = rng.choice([0, 0.2], 2).tolist()
+    return Menu(starts, nodes, usual, nodes.astype(float), spread, tail, tail_share)
 
 
 def naive_chances(catalog, allowed, menu):
     insides = [items_under(catalog, node) & allowed for node in menu.nodes[: menu.starts[1]]]
-    usual, bold = (by_weight(allowed, insides, each) for each in (menu.log_weights, menu.bold_log_weights))
-    weighted = {item: (1 - menu.bold) * usual[item] + menu.bold * bold[item] for item in allowed}
+    usual, tail = (by_weight(allowed, insides, each) for each in (menu.log_weights, menu.tail_log_weights))
+    weighted = {item: (1 - menu.tail_share) * usual[item] + menu.tail_share * tail[item] for item in allowed}
     return {item: menu.spread / len(allowed) + (1 - menu.spread) * weighted[item] for item in allowed}
 
 

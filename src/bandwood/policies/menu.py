@@ -33,7 +33,7 @@ class Menu(NamedTuple):
     An entry is an item or a cluster, and gives each allowed item under it the weight exp(`log_weights`).
     Entries may overlap, or hold no allowed item. A slot goes with chance `spread` to any allowed item,
     and otherwise to an item in proportion to its weight; if no entry has an item left, to any allowed item.
-    A `bold` share of the weighted draws goes by a second set of weights.
+    A `tail_share` of the weighted draws goes by a second set of weights, which favours little-tried items.
     """
 
     starts: Longs
@@ -41,8 +41,8 @@ class Menu(NamedTuple):
     log_weights: Doubles  # finite
     scores: Doubles  # the expected payoff of any item under the entry, or NaN if they differ
     spread: float
-    bold_log_weights: Doubles = np.zeros(0)
-    bold: float = 0.0
+    tail_log_weights: Doubles = np.zeros(0)
+    tail_share: float = 0.0
 
 
 class Slates(NamedTuple):
@@ -137,9 +137,11 @@ def _weigh(tree: Tree, allowed: Allowed, menu: Menu, row: int, inside: Longs, ea
     first, last = menu.starts[row], menu.starts[row + 1]
     for entry in range(last - first):
         each[entry] = 0
-    weighted = _share_out(menu.log_weights[first:last], (1 - menu.spread) * (1 - menu.bold), inside, each)
-    if menu.bold:
-        _share_out(menu.bold_log_weights[first:last], (1 - menu.spread) * menu.bold, inside, each)
+    weighted = _share_out(
+        menu.log_weights[first:last], (1 - menu.spread) * (1 - menu.tail_share), inside, each
+    )
+    if menu.tail_share:
+        _share_out(menu.tail_log_weights[first:last], (1 - menu.spread) * menu.tail_share, inside, each)
     return (menu.spread if weighted else 1.0) / max(count(tree, allowed, allowed.top), 1)
 
 

@@ -166,7 +166,8 @@ class Blend:
         log_worth = log_odds + self._optimism() * np.sqrt(variances)
         if not self._only_clicks:  # otherwise the odds give the same order, and keep likely items apart
             log_worth = log_expit(log_worth) + self._log_factors(items)
-        return items, log_worth / TEMPERATURE, expit(log_odds)
+        scale = getattr(model.learner, "payoff_scale", None)  # what the learner's log-odds are of
+        return items, log_worth / TEMPERATURE, scale.restored(expit(log_odds)) if scale else expit(log_odds)
 
     def _optimism(self) -> float:
         """On day one behaviour ranks almost alone. As feedback mounts, an untried item's turn comes."""
@@ -205,7 +206,9 @@ def _personalise(
     for place in range(anchors):
         anchor += log_odds[place] / anchors
     for place in range(len(log_odds)):
-        log_odds[place] += discount * (anchor - log_odds[place]) + max(placement[AFFINITY], 0.0) * affinities[place]
+        log_odds[place] += (
+            discount * (anchor - log_odds[place]) + max(placement[AFFINITY], 0.0) * affinities[place]
+        )
         variances[place] *= (1 - discount) ** 2 / (1 + events[place] / KNOWN_EVENTS)
 
 

@@ -174,7 +174,8 @@ class Trainer(Listener):
         placement = self.model.placements[decision.placement]
         log_odds = learner.log_odds(contexts[0], items)[0]
         features = slot_features(slots, decision.affinities, log_odds)
-        if not getattr(learner, "holding_back", False):
+        if not learner.holding_back:
+            payoffs = learner.payoff_scale.normalised(payoffs).clip(0, 1)
             renewed = placement.updated(features, log_odds + features @ placement.weights, payoffs)
             self.model.placements.renew(decision.placement, renewed)
         features[:, DISCOUNT] = 0

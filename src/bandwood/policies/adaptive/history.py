@@ -1,68 +1,62 @@
-"""The latest events as they came, which refits work from."""
+"""The latest events that were learned, which refits work from."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Floats, Ints, State, grown
-from bandwood.policies.adaptive.update import Events
+from bandwood.arrays import Doubles, Floats, Records
+from bandwood.policies.adaptive.model.sample import widened
 
-CAPACITY = 65_536
+WINDOW = 65_536
+
+EVENT = np.dtype(
+    [
+        ("number", "i8"),  # among all events, learned or not
+        ("payoff", "f8"),
+        ("item", "i4"),
+        ("slot", "i4"),
+        ("offset", "f4"),  # a known term of its log-odds
+        ("weight", "f4"),  # these two are filled in when it is first learned; 0 if it was held back
+        ("attention", "f4"),  # the factor by which its slot and offset change its expected payoff
+    ]
+)
 
 
 @dataclass
-class Recent:
-    """A ring in which event n has row n % CAPACITY. It holds the events from `first` up to `end`."""
+class History:
+    """Pairs of contexts and events, oldest first. The arrays are never changed, so copies may share them."""
 
-    contexts: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
-    items: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
-    slots: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
-    outcomes: Doubles = field(default_factory=lambda: np.zeros((0, 5)))
-    first: int = 0
-    end: int = 0
+    parts: list[tuple[Floats, Records]] = field(
+        default_factory=lambda: [(np.zeros((0, 0), np.float32), np.zeros(0, EVENT))]
+    )
+    joined: int = 1  # the parts after this many came since `tidy`
 
-    def append(self, contexts: Floats, events: Events) -> None:
-        wider = contexts.shape[1] - self.contexts.shape[1]
-        if wider > 0:
-            self.contexts = np.pad(self.contexts, ((0, 0), (0, wider)), constant_values=np.nan)
-        end = self.end + len(contexts)
-        if len(self.items) < min(end, CAPACITY):
-            self.contexts = grown(self.contexts, min(end, CAPACITY), np.nan)[:CAPACITY]
-            self.items, self.slots, self.outcomes = (
-                grown(part, len(self.contexts))[:CAPACITY] for part in self._parts()
-            )
-        done = 0
-        while done < len(contexts):
-            start = (self.end + done) % CAPACITY
-            count = min(len(contexts) - done, CAPACITY - start)
-            rows, given = slice(start, start + count), slice(done, done + count)
-            self.contexts[rows, : contexts.shape[1]] = contexts[given]
-            self.items[rows], self.slots[rows], self.outcomes[rows] = (part[given] for part in events)
-            done += count
-        self.first, self.end = max(self.first, end - CAPACITY), end
+    def events(self) -> tuple[Floats, Records]:
+        contexts, events = _joined(self.parts)
+        return contexts[-WINDOW:], events[-WINDOW:]
 
-    def events(self) -> tuple[Floats, Events]:
-        """Copies, oldest first."""
-        rows = self._rows()
-        return self.contexts[rows], Events(self.items[rows], self.slots[rows], self.outcomes[rows])
+    def payoffs(self) -> Doubles:
+        return np.concatenate([events["payoff"][events["weight"] > 0] for _, events in self.parts])[-WINDOW:]
 
-    def erase(self, before: int) -> None:
-        self.contexts[self._rows()[: max(before - self.first, 0)]] = np.nan
-        self.first = max(self.first, before)
+    def contexts_since(self, number: int) -> Floats:
+        """These must be in the last two parts."""
+        contexts, events = _joined(self.parts[-2:])
+        return np.asarray(contexts[events["number"] >= number])
 
-    def state(self) -> State:
-        contexts, events = self.events()
-        return {"contexts": contexts, "first": self.first} | events._asdict()
+    def tidy(self) -> None:
+        """Join the new parts into one, and drop those that are beyond the window."""
+        self.parts[self.joined :] = [_joined(self.parts[self.joined :])]
+        self.parts[:-1] = [part for part in self.parts[:-1] if len(part[1])]
+        while sum(len(events) for _, events in self.parts[1:]) >= WINDOW:
+            del self.parts[0]
+        self.joined = len(self.parts)
 
-    @classmethod
-    def restore(cls, state: State) -> "Recent":
-        recent = cls(first=state["first"], end=state["first"])
-        outcomes = np.pad(state["outcomes"], ((0, 0), (0, 5 - state["outcomes"].shape[1])))
-        recent.append(state["contexts"], Events(state["items"], state["slots"], outcomes))
-        return recent
 
-    def _rows(self) -> Ints:
-        return (np.arange(self.first, self.end) % CAPACITY).astype(np.int32)
-
-    def _parts(self) -> Events:
-        return Events(self.items, self.slots, self.outcomes)
+def _joined(parts: list[tuple[Floats, Records]]) -> tuple[Floats, Records]:
+    """A copy, less the events that were held back."""
+    width = max(contexts.shape[1] for contexts, _ in parts)
+    # NumPy would compare the fields of every part, which takes far longer than the copying.
+    events = np.frombuffer(b"".join(events.tobytes() for _, events in parts), EVENT)
+    learned = events["weight"] > 0
+    contexts = np.concatenate([widened(contexts, width) for contexts, _ in parts])
+    return contexts.compress(learned, axis=0), events.compress(learned)

@@ -1,77 +1,175 @@
-"""A belief as named numeric arrays, without the room that it keeps spare."""
+"""A learner as the arrays of its stored schema, without the room that it keeps spare, and back."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from bandwood.arrays import Records, State
+from bandwood.arrays import Flags, Longs, Records
 from bandwood.catalog.tree import Tree
 from bandwood.context.scaling import Scaling
-from bandwood.policies.adaptive.ball import CELL_SIZE, ENTRY, FAVOURITE, Ball
-from bandwood.policies.adaptive.basis import Basis
-from bandwood.policies.adaptive.belief import Belief
-from bandwood.policies.adaptive.history import Recent
-from bandwood.policies.adaptive.model import NODE, TOTALS, Model, Shared, empty_blocks
-from bandwood.policies.adaptive.priors import Evidence, Priors
+from bandwood.policies.adaptive.fitting import Fitted, assembled, refreshed
+from bandwood.policies.adaptive.guard import TRAFFIC, WATCH, Guard
+from bandwood.policies.adaptive.history import EVENT, History
+from bandwood.policies.adaptive.model.ball import CELL_SIZE, ENTRY, Ball, empty_ball
+from bandwood.policies.adaptive.model.features import Basis
+from bandwood.policies.adaptive.model.payoffs import PayoffScale
+from bandwood.policies.adaptive.model.posterior import NODE, TOTALS, Posterior, Shared, empty_blocks
+from bandwood.policies.adaptive.model.priors import Priors
+from bandwood.policies.adaptive.model.sample import Sample
+from bandwood.policies.adaptive.retrieval.bounds import BOUND, Bounds, new_bounds
+from bandwood.policies.adaptive.settings import Settings
+from bandwood.storage.schema import adaptive as schema
 
-if TYPE_CHECKING:
-    from bandwood.policies.adaptive.policy import Adaptive
+# The stored names of each kind of record's fields, in the order of the fields.
+_NODE, _EVENT = tuple(schema.StoredNodes.__annotations__), tuple(schema.StoredEvents.__annotations__)
+_ENTRY, _BOUND, _WATCH = (
+    ("item", "shows", "wins", "clock"),
+    ("excess", "tail_excess", "radius"),
+    ("unpaid", "flood", "held"),
+)
 
-PLAIN = {"scaling": Scaling, "basis": Basis, "priors": Priors, "evidence": Evidence}
-PER_BLOCK = "owner", "anchor", "covariance", "offset"
 
-
-def state(belief: Belief) -> State:
-    model, ball = belief.model, belief.ball
-    blocks = {name: getattr(model.blocks, name)[: model.totals[0]["blocks"]] for name in PER_BLOCK}
-    used = _used(ball.written)
-    entries = {"points": ball.points.swapaxes(1, 2)[used], "entries": _columns(ball.entries[used])}
-    return {name: getattr(belief, name)._asdict() for name in PLAIN} | {
-        "item_variances": belief.item_variances,
-        "nodes": _columns(model.nodes[: len(belief.tree.kind)]),
-        "totals": _columns(model.totals),
-        "doubts": model.doubts,
-        "slots": model.slots,
-        "blocks": model.blocks._asdict() | blocks,
-        "shared": model.shared._asdict(),
-        "ball": ball._asdict() | entries | {"favourites": _columns(ball.favourites)},
-        "recent": belief.recent.state(),
+def stored(fitted: Fitted) -> schema.StoredAdaptive:
+    state, priors, guard, nodes = fitted.state, fitted.priors, fitted.guard, len(fitted.tree.kind)
+    contexts, events = fitted.history.events()
+    return {
+        "seed": fitted.seed,
+        "basis": _stored_basis(state.basis),
+        "posterior": _stored_posterior(state.posterior, nodes),
+        "ball": _stored_ball(state.ball),
+        "bounds": _columns(state.bounds.nodes[:nodes], _BOUND, weights=state.bounds.weights),
+        "priors": {
+            "variances": priors.variances,
+            "first_guess": priors.first_guess,
+            "relevance": priors.relevance,
+        },
+        "guard": _columns(guard.watches, _WATCH, traffic=list(guard.traffic[0].item()), users=guard.users),
+        "payoff_scale": list(fitted.payoff_scale),
+        "sample_contexts": fitted.sample.contexts,
+        "sample_numbers": fitted.sample.numbers,
+        "contexts": contexts,
+        "events": _columns(events, _EVENT),
+        "schedule": {
+            "events": fitted.events,
+            "checked": fitted.checked,
+            "due": fitted.due,
+            "planned": fitted.planned,
+            "erased": fitted.erased,
+        },
     }
 
 
-def restore(policy: "Adaptive", tree: Tree, state: State) -> Belief:
-    saved = state["blocks"]
-    blocks = empty_blocks(saved["prior"], saved["power"], saved["kinds"])
-    for name in PER_BLOCK:
-        getattr(blocks, name)[: len(saved[name])] = saved[name]
-    nodes, totals = _records(state["nodes"], NODE), _records(state["totals"], TOTALS)
-    model = Model(nodes, totals, state["doubts"], state["slots"], blocks, Shared(**state["shared"]))
-    plain: dict[str, Any] = {name: kind(**state[name]) for name, kind in PLAIN.items()}
-    ball, recent = _ball(state["ball"]), Recent.restore(state["recent"])
-    return Belief(policy, tree, state["item_variances"], model=model, ball=ball, recent=recent, **plain)
+def restored(settings: Settings, tree: Tree, saved: schema.StoredAdaptive) -> Fitted:
+    basis, priors, guard, schedule = (
+        _basis(saved["basis"]),
+        saved["priors"],
+        saved["guard"],
+        saved["schedule"],
+    )
+    posterior, known = _posterior(saved["posterior"], basis), saved["bounds"]
+    bounds = Bounds(_records(known, _BOUND, BOUND), known["weights"]) if known else new_bounds(posterior)
+    fitted = Fitted(
+        settings,
+        saved["seed"],
+        tree,
+        assembled(settings, basis, posterior, _ball(saved["ball"], basis), bounds),
+        Priors(priors["variances"], priors["first_guess"], priors["relevance"]),
+        Guard(_records(guard, _WATCH, WATCH), np.array([tuple(guard["traffic"])], TRAFFIC), guard["users"]),
+        Sample(saved["sample_contexts"], saved["sample_numbers"]),
+        PayoffScale(*saved["payoff_scale"]),
+        History([(saved["contexts"], _records(saved["events"], _EVENT, EVENT))]),
+        events=schedule["events"],
+        checked=schedule["checked"],
+        due=schedule["due"],
+        planned=schedule["planned"],
+        erased=schedule["erased"],
+    )
+    return fitted if known else refreshed(fitted)
 
 
-def _ball(saved: State) -> Ball:
-    used = _used(saved["written"])
-    points = np.zeros((len(used), saved["points"].shape[1], CELL_SIZE), np.float32)
-    entries = np.zeros(used.shape, ENTRY)
-    points.swapaxes(1, 2)[used], entries[used] = saved["points"], _records(saved["entries"], ENTRY)
-    return Ball(
-        **saved
-        | {"points": points, "entries": entries, "favourites": _records(saved["favourites"], FAVOURITE)}
+def _stored_basis(basis: Basis) -> schema.StoredBasis:
+    return {
+        "centre": basis.scaling.centre,
+        "factor": basis.scaling.factor,
+        "to_linear": basis.to_linear,
+        "to_point": basis.to_point,
+        "landmarks": basis.landmarks,
+        "sharpness": basis.sharpness,
+        "to_radial": basis.to_radial,
+        "mean": basis.mean,
+        "power": basis.power,
+    }
+
+
+def _basis(saved: schema.StoredBasis) -> Basis:
+    scaling, maps = Scaling(saved["centre"], saved["factor"]), (saved["to_linear"], saved["to_point"])
+    return Basis(
+        scaling,
+        *maps,
+        saved["landmarks"],
+        saved["sharpness"],
+        saved["to_radial"],
+        saved["mean"],
+        saved["power"],
     )
 
 
-def _used(written: Any) -> Any:
+def _stored_posterior(posterior: Posterior, nodes: int) -> schema.StoredPosterior:
+    totals, blocks, shared = posterior.totals[0], posterior.blocks, posterior.shared
+    used = slice(totals["blocks"])
+    return {
+        "nodes": _columns(posterior.nodes[:nodes], _NODE),
+        "known_nodes": int(totals["nodes"]),
+        "clock": float(totals["clock"]),
+        "information": float(totals["information"]),
+        "rate": float(totals["rate"]),
+        "slots": posterior.slots,
+        "blocks": {"mean": blocks.mean[used], "covariance": blocks.covariance[used], "prior": blocks.prior},
+        "shared": {"mean": shared.mean, "covariance": shared.covariance, "prior": shared.prior},
+        "pair_features": shared.features,
+        "pair_axes": shared.axes,
+        "axis_variances": shared.axis_variances,
+    }
+
+
+def _posterior(saved: schema.StoredPosterior, basis: Basis) -> Posterior:
+    used, shared = len(saved["blocks"]["mean"]), saved["shared"]
+    blocks = empty_blocks(saved["blocks"]["prior"], basis.power)
+    blocks.mean[:used], blocks.covariance[:used] = saved["blocks"]["mean"], saved["blocks"]["covariance"]
+    totals = np.array(
+        [(saved["known_nodes"], used, saved["clock"], saved["information"], saved["rate"])], TOTALS
+    )
+    pairs = saved["pair_features"], saved["pair_axes"], saved["axis_variances"]
+    gaussian = shared["mean"], shared["covariance"], shared["prior"]
+    return Posterior(
+        _records(saved["nodes"], _NODE, NODE), totals, saved["slots"], blocks, Shared(*gaussian, *pairs)
+    )
+
+
+def _stored_ball(ball: Ball) -> schema.StoredBall:
+    used = _used(ball.written)
+    cells = {"written": ball.written, "radii": ball.radii, "strengths": ball.strengths, "fits": ball.fits}
+    stored: schema.StoredBall = _columns(
+        ball.entries[used], _ENTRY, points=ball.points.swapaxes(1, 2)[used], **cells
+    )
+    return stored
+
+
+def _ball(saved: schema.StoredBall, basis: Basis) -> Ball:
+    ball, used = empty_ball(basis, saved["radii"], saved["fits"]), _used(saved["written"])
+    ball.points.swapaxes(1, 2)[used], ball.entries[used] = saved["points"], _records(saved, _ENTRY, ENTRY)
+    return ball._replace(written=saved["written"], strengths=saved["strengths"])
+
+
+def _used(written: Longs) -> Flags:
     return np.arange(CELL_SIZE) < written[:, None]
 
 
-def _columns(records: Records) -> State:
-    return {name: np.ascontiguousarray(records[name]) for name in records.dtype.names}
+def _columns(records: Records, names: tuple[str, ...], **more: Any) -> Any:
+    fields = zip(names, records.dtype.names, strict=True)
+    return {name: np.ascontiguousarray(records[field]) for name, field in fields} | more
 
 
-def _records(columns: State, kind: np.dtype[np.void]) -> Records:
-    records = np.zeros(next(iter(columns.values())).shape, kind)
-    for name, column in columns.items():
-        records[name] = column
-    return records
+def _records(columns: Mapping[str, Any], names: tuple[str, ...], kind: np.dtype[np.void]) -> Records:
+    return np.asarray(np.rec.fromarrays([columns[name] for name in names], kind)).view(kind)

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 
 from bandwood.arrays import State
-from bandwood.storage.migrations import catalog_1, context_1, log_1, model_1, tally_1
+from bandwood.storage.migrations import adaptive_1, catalog_1, context_1, log_1, model_1, tally_1
 from bandwood.storage.schema import FORMAT
 
 # For each format, the steps that take a whole model's state to the next, in order.
 _STEPS: dict[int, list[Callable[[State], State]]] = {
     1: [
         model_1.upgrade,
+        adaptive_1.upgrade,
         catalog_1.upgrade,
         context_1.upgrade,
         tally_1.upgrade,

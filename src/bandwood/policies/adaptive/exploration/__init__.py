@@ -1,0 +1,1 @@
+"""How much to favour items that are little known."""

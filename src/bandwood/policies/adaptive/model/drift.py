@@ -1,0 +1,66 @@
+"""Tastes change, so the posterior drifts back towards the prior while the clock runs."""
+
+import math
+from typing import NamedTuple
+
+from bandwood.arrays import Floats, Records
+from bandwood.catalog.tree import ROOT
+from bandwood.compiled import inner_kernel, shared_kernel
+from bandwood.policies.adaptive.model.algebra import add
+from bandwood.policies.adaptive.model.posterior import NO_BLOCK, Posterior
+
+# A smaller step would be lost to rounding in float32, and is not worth a pass over a covariance.
+SMALLEST_STEP = 2e-4
+SLOT_DRIFT = 0.01  # a page's layout changes more slowly than tastes
+
+
+class Drift(NamedTuple):
+    rate: float = 6e-7  # the share of each prior variance that an event renews
+    leap: float = 200_000.0  # how far a change in tastes moves the clock
+    fading: float = 0.0  # the rate at which evidence loses weight: log 2 over the half-life, or 0
+    shared: float = 0.25
+    item_block: float = 0.35
+    cluster_block: float = 0.05
+    keep: float = 0.5
+
+
+@inner_kernel
+def staleness(posterior: Posterior, drift: Drift, node: Records) -> float:
+    """The share of the way back to its prior that a node has drifted since it was last aged."""
+    elapsed = posterior.totals[0]["clock"] - node["aged"]
+    share = elapsed * drift.rate / (1 + elapsed * drift.rate)
+    if drift.fading and node["prior"]:
+        # For the constant this is exactly what scaling down the evidence comes to.
+        left, lost = node["variance"] / node["prior"], 1 - math.exp(-elapsed * drift.fading)
+        share = max(share, left * lost / max(1 - lost * (1 - left), 1e-9))
+    return float(min(share, 1.0))
+
+
+@inner_kernel
+def age(posterior: Posterior, drift: Drift, number: int) -> None:
+    """Apply a node's drift. The shared model goes with the root."""
+    node, blocks, shared = posterior.nodes[number], posterior.blocks, posterior.shared
+    share = staleness(posterior, drift, node)
+    if share < SMALLEST_STEP:
+        return
+    node["aged"] = posterior.totals[0]["clock"]
+    keep = 1.0 if drift.fading else drift.keep
+    node["mean"] *= 1 - share * keep
+    node["exposure"] *= 1 - share
+    node["variance"] += share * (node["prior"] - node["variance"])
+    if node["block"] != NO_BLOCK:
+        block = node["block"]
+        _decay(blocks.mean[block], blocks.covariance[block], blocks.prior[node["level"]], share, keep)
+        blocks.covariance[block, 0, 0] = node["variance"]
+    if number == ROOT:
+        _decay(shared.mean, shared.covariance, shared.prior, share * drift.shared, keep)
+        for slot in posterior.slots:
+            slot[1] = max(min(slot[1] + SLOT_DRIFT * share, 1.0), slot[1])
+
+
+@shared_kernel
+def _decay(mean: Floats, covariance: Floats, prior: Floats, share: float, keep: float) -> None:
+    add(mean, -share * keep, mean)
+    for row in range(len(mean)):
+        add(covariance[row], -share, covariance[row])
+        covariance[row, row] += share * prior[row]

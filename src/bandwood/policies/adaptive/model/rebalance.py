@@ -1,0 +1,29 @@
+"""Undoes the main error of updating the terms as if they were independent.
+
+A few items get most of the events, and the terms that all items share then take the credit that is theirs.
+"""
+
+import numpy as np
+
+from bandwood.catalog.tree import Tree
+from bandwood.policies.adaptive.model.posterior import INTERCEPT, NO_BLOCK, ONE_ITEM, Posterior
+
+
+def rebalance(tree: Tree, posterior: Posterior) -> None:
+    """Fit the intercept and the item features' own weights again, with each item as one observation.
+
+    What they gain, the items lose, so the prediction for an item that is well known stays as it is.
+    """
+    nodes, shared = posterior.nodes, posterior.shared
+    items = np.flatnonzero((nodes["level"] == ONE_ITEM) & (nodes["squared_error"] > 0))
+    tried, pairs = nodes[items], np.flatnonzero(shared.features == 0)
+    known = 1 - tried["variance"] / tried["prior"]
+    design = np.c_[np.ones(len(items)), tree.centre[items][:, shared.axes[pairs]]]
+    precision = np.r_[1, 1 / shared.prior[pairs]]
+    slope = design.T @ (tried["mean"] / tried["prior"]) - precision * np.r_[0, shared.mean[pairs]]
+    shift = np.linalg.solve(design.T * (known / tried["prior"]) @ design + np.diag(precision), slope)
+    posterior.slots[INTERCEPT, 0] += shift[0]
+    shared.mean[pairs] += shift[1:]
+    nodes["mean"][items] -= known * (design @ shift)
+    full = items[tried["block"] != NO_BLOCK]
+    posterior.blocks.mean[nodes["block"][full], 0] = nodes["mean"][full]

@@ -1,0 +1,1 @@
+"""Which few items are worth scoring for a request."""

@@ -1,0 +1,20 @@
+"""What the compiled code reads of a learner, as one argument."""
+
+from typing import NamedTuple
+
+from bandwood.policies.adaptive.exploration.bonus import Exploration
+from bandwood.policies.adaptive.model.ball import Ball
+from bandwood.policies.adaptive.model.drift import Drift
+from bandwood.policies.adaptive.model.features import Basis
+from bandwood.policies.adaptive.model.posterior import Posterior
+from bandwood.policies.adaptive.retrieval.bounds import Bounds
+
+
+class Parts(NamedTuple):
+    basis: Basis
+    posterior: Posterior
+    drift: Drift
+    ball: Ball
+    probes: int  # the cells that a ball looks in; 0 turns it off
+    bounds: Bounds
+    exploration: Exploration

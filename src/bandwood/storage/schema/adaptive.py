@@ -1,0 +1,121 @@
+"""The default policy's learner. docs/method.md explains the terms."""
+
+from typing import TypedDict
+
+from bandwood.arrays import Doubles, Floats, Ints, Longs
+
+
+class StoredBasis(TypedDict):
+    centre: Floats  # per column of the context
+    factor: Floats
+    to_linear: Floats  # (linear features, columns)
+    to_point: Floats  # (size of a point, linear features)
+    landmarks: Floats  # (size of a point, landmarks)
+    sharpness: float
+    to_radial: Floats  # (radial features, landmarks)
+    mean: Floats  # per feature
+    power: Floats
+
+
+class StoredNodes(TypedDict):
+    level: Ints
+    block: Ints
+    prior: Floats
+    mean: Floats
+    variance: Floats
+    context_effect: Floats
+    context_variance: Floats
+    squared_error: Floats
+    exposure: Floats
+    aged: Doubles
+
+
+class StoredGaussians(TypedDict):
+    mean: Floats
+    covariance: Floats
+    prior: Floats
+
+
+class StoredPosterior(TypedDict):
+    nodes: StoredNodes
+    known_nodes: int
+    clock: float
+    information: float
+    rate: float
+    slots: Doubles  # means and variances; the last row is the intercept's
+    blocks: StoredGaussians  # one for each block in use, but a prior for each level
+    shared: StoredGaussians
+    pair_features: Ints
+    pair_axes: Ints
+    axis_variances: Floats
+
+
+class StoredBall(TypedDict):
+    written: Longs  # per cell
+    radii: Floats
+    strengths: Doubles
+    fits: Doubles
+    points: Floats  # from here on, per entry in use, cell after cell
+    item: Ints
+    shows: Floats
+    wins: Floats
+    clock: Floats
+
+
+class StoredBounds(TypedDict):
+    excess: Floats
+    tail_excess: Floats
+    radius: Floats
+    weights: Floats
+
+
+class StoredPriors(TypedDict):
+    variances: Doubles
+    first_guess: Doubles
+    relevance: Doubles
+
+
+class StoredGuard(TypedDict):
+    unpaid: Doubles  # per cell, and last for all traffic
+    flood: Doubles
+    held: Doubles
+    traffic: list[
+        float
+    ]  # events, their payoffs, the CUSUM for a fall, the sum of `users`, its buckets in use
+    users: Floats
+
+
+class StoredEvents(TypedDict):
+    number: Longs
+    payoff: Doubles
+    item: Ints
+    slot: Ints
+    offset: Floats
+    weight: Floats
+    attention: Floats
+
+
+class StoredSchedule(TypedDict):
+    """Counts of events."""
+
+    events: int
+    checked: int
+    due: int
+    planned: int
+    erased: int
+
+
+class StoredAdaptive(TypedDict):
+    seed: int
+    basis: StoredBasis
+    posterior: StoredPosterior
+    ball: StoredBall
+    bounds: StoredBounds | None  # None to have them worked out
+    priors: StoredPriors
+    guard: StoredGuard
+    payoff_scale: list[float]  # low, unit, weight
+    sample_contexts: Floats
+    sample_numbers: Longs
+    contexts: Floats  # of the events
+    events: StoredEvents
+    schedule: StoredSchedule
