@@ -27,7 +27,7 @@ from bandwood.recommender.request import Request
 TEMPERATURE = 0.05  # an item that is worth this share less is drawn e times less often
 OPTIMISM = 1.0  # standard deviations of the policy's log-odds that count towards an item's worth
 PERSONAL_OPTIMISM = 0.15  # the same where behaviour ranks, for an item that it knows nothing of
-PATIENCE = 4
+PATIENCE = 0.25
 MOST_OPTIMISM = 2.0
 KNOWN_EVENTS = 20  # with this many events, an item's variance counts half
 MISTAKEN = 0.1  # the share of choices that ignore behaviour, which bounds how low it can put an item
@@ -202,13 +202,11 @@ def _personalise(
     log_odds: Doubles, variances: Doubles, affinities: Doubles, events: Ints, anchors: int, placement: Doubles
 ) -> None:
     """Add behaviour's say. What it has often seen is less uncertain than the policy thinks."""
-    anchor, discount = 0.0, min(max(placement[DISCOUNT], 0.0), 1.0) if anchors else 0.0
+    anchor, discount = 0.0, placement[DISCOUNT] if anchors else 0.0
     for place in range(anchors):
         anchor += log_odds[place] / anchors
     for place in range(len(log_odds)):
-        log_odds[place] += (
-            discount * (anchor - log_odds[place]) + max(placement[AFFINITY], 0.0) * affinities[place]
-        )
+        log_odds[place] += discount * (anchor - log_odds[place]) + placement[AFFINITY] * affinities[place]
         variances[place] *= (1 - discount) ** 2 / (1 + events[place] / KNOWN_EVENTS)
 
 

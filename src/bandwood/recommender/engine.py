@@ -23,7 +23,7 @@ from bandwood.recommender.inputs import as_float, as_id, as_ids, as_name
 from bandwood.recommender.ledger import Ledger, Listener
 from bandwood.recommender.model import Model
 from bandwood.recommender.open_decisions import OpenDecision
-from bandwood.recommender.placements import AFFINITY, RATE
+from bandwood.recommender.placements import AFFINITY
 from bandwood.recommender.request import DEFAULT_PLACEMENT
 from bandwood.recommender.settings import Settings
 from bandwood.recommender.trainer import Refit, Trainer
@@ -199,8 +199,8 @@ class Engine(Listener):
         if not (model.takes_offsets and model.behaviour.events):
             return None
         affinities = affinities_of(model.behaviour.suggest(None, NO_ITEMS, math.inf, EVERYTHING))
-        weights = model.placements[DEFAULT_PLACEMENT].weights
-        return np.asarray(weights[RATE] + weights[AFFINITY] * np.array(affinities.of(items.tolist())))
+        weight = model.placements[DEFAULT_PLACEMENT].weights[AFFINITY]
+        return np.asarray(weight * np.array(affinities.of(items.tolist())))
 
     def _count_outcome(self) -> None:
         self.model.conversions.until_estimate -= 1

@@ -18,7 +18,7 @@ MEMORY = 200_000  # shown items; older ones fade, so that a redesigned page is f
 # that has proved to be noise, and the step from each slot to the next.
 RATE, AFFINITY, DISCOUNT = range(3)
 _PRIOR_WEIGHTS = np.array([0.0, 1.0, 0.0, *[0.0] * (SLOTS - 1)])
-_PRIOR_PRECISION = np.diag(1 / np.array([1.0, 0.2, 0.4, *[0.3] * (SLOTS - 1)]) ** 2)
+_PRIOR_PRECISION = np.diag(1 / np.array([1.0, 0.4, 0.4, *[0.3] * (SLOTS - 1)]) ** 2)
 _FEATURES = np.hstack([np.ones((SLOTS, 1)), np.zeros((SLOTS, 2)), np.tri(SLOTS, SLOTS - 1, -1)])
 
 
@@ -33,9 +33,9 @@ class Placement(NamedTuple):
         curvature = np.maximum(expected * (1 - expected), (payoffs - expected) ** 2 / 4)
         precision = self.precision + fading * (_PRIOR_PRECISION - self.precision)
         precision += (features.T * curvature) @ features
-        return Placement(
-            self.weights + np.linalg.solve(precision, (payoffs - expected) @ features), precision
-        )
+        weights = self.weights + np.linalg.solve(precision, (payoffs - expected) @ features)
+        weights[AFFINITY], weights[DISCOUNT] = max(weights[AFFINITY], 0), min(max(weights[DISCOUNT], 0), 1)
+        return Placement(weights, precision)
 
 
 NEW_PLACEMENT = Placement()

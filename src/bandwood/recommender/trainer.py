@@ -20,7 +20,7 @@ from bandwood.recommender.fingerprints import note_events
 from bandwood.recommender.ledger import Listener
 from bandwood.recommender.model import Model, with_placement
 from bandwood.recommender.open_decisions import OpenDecision
-from bandwood.recommender.placements import DISCOUNT, slot_features
+from bandwood.recommender.placements import DISCOUNT, RATE, slot_features
 from bandwood.recommender.request import DEFAULT_PLACEMENT
 
 _MOST_AT_ONCE = 4096  # shown items
@@ -178,7 +178,8 @@ class Trainer(Listener):
             payoffs = learner.payoff_scale.normalised(payoffs).clip(0, 1)
             renewed = placement.updated(features, log_odds + features @ placement.weights, payoffs)
             self.model.placements.renew(decision.placement, renewed)
-        features[:, DISCOUNT] = 0
+        # The policy learns the rate too, from the placement's label. Correcting each other, they would drift.
+        features[:, [RATE, DISCOUNT]] = 0
         return features @ placement.weights
 
 
