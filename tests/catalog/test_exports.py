@@ -288,3 +288,13 @@ def test_a_merchant_item_costs_its_sale_price_unless_the_sale_has_dates():
 
 def test_a_date_may_be_a_spreadsheet_s_count_of_days():
     assert Recommender([{"id": "a", "created_at": 46023}]).item("a")["date"] == "2026-01-01T00:00:00Z"
+
+
+def test_a_column_that_a_sync_brings_is_listed_with_its_role():
+    catalog = Catalog.build([{"id": "a"}, {"id": "b"}])
+    catalog.sync([{"id": item, "link": f"https://x.example/{item}", "in_stock": "yes"} for item in "ab"])
+    assert {role.column: role.role for role in catalog.roles} == {
+        "id": "id",
+        "link": "url",
+        "in_stock": "availability",
+    }

@@ -26,6 +26,11 @@ def refusal(shop, frames):
 
 
 FRAMES = []
+VISITORS = pl.DataFrame({"device": ["phone", "desk"] * 50})
+
+
+def learn_frame(shop):
+    return shop.learn(VISITORS, ["1"] * 100, [0, 1] * 50)
 
 
 def refusals(shop):
@@ -39,5 +44,6 @@ def test_a_forked_worker_does_what_its_parent_would_or_says_why_not(tmp_path):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(serve, (shop, tmp_path / "child")).get(120) == expected
         of_frame, of_rows = pool.apply_async(refusals, (shop,)).get(120)
+        assert pool.apply_async(learn_frame, (shop,)).get(120) == 100
     assert "spawn" in of_frame
     assert "no column 'id'" in of_rows

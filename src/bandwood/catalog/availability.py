@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from bandwood.catalog.cells import as_text
+from bandwood.catalog.cells import kept_text
 from bandwood.tables import name_key
 
 # What a column tells, by its key without the words around it, as in `is_active` or `Product Visible?`.
@@ -76,7 +76,7 @@ def buyable(columns: Iterable[pl.Series]) -> pl.Expr:
 
 def _words(column: pl.Series) -> pl.Series:
     """`Out of stock`, `out_of_stock` and `https://schema.org/OutOfStock` all give `outofstock`."""
-    text = as_text(column)
+    text = kept_text(column)
     distinct = text.unique()
     words = distinct.str.to_lowercase().str.replace_all(r"^.*schema\.org/|[\s_']|(\pL)-|[.,]0+$|^-+$", "$1")
     words = words.str.replace("^(temporarily|currently)", "")

@@ -139,6 +139,12 @@ def remarks(items: Items, unbuyable: Column) -> list[str]:
     return found
 
 
+def current_roles(origin: Origin, rows: Rows) -> list[ColumnRole]:
+    """With the columns that an edit has brought, as far as their roles are known without a rebuild."""
+    fixed = (origin.why_no_feature(name, column) for name, column in rows.columns.items())
+    return _roles(origin, list(filter(None, fixed)), rows)
+
+
 def _roles(origin: Origin, found: list[ColumnRole], rows: Rows) -> list[ColumnRole]:
     """What was settled on reading stays; the rest follows the latest build."""
     roles = {role.column: role for role in origin.roles}

@@ -26,7 +26,7 @@ _CODES = r"[A-Z]{2,3}([,;] ?[A-Z]{2,3})+"  # such as the countries that an item 
 _LISTS = rf"^({_CODES}|[^|]{{0,39}}[^|\s](\|[^|\s][^|]{{0,39}})+)$"
 
 
-def as_text(series: pl.Series) -> pl.Series:
+def kept_text(series: pl.Series) -> pl.Series:
     """The same value gives the same text, whichever format it came in. A list has MEMBER before each."""
     if isinstance(series.dtype, pl.List | pl.Array):
         members = series.cast(pl.List(pl.String))
@@ -48,8 +48,10 @@ def read_column(cells: pl.Series, kept: Kind) -> Column:
             return Column("time", _floats(seconds))
         kept = "raw"
     if kept == "raw" or (kept == "blank" and _holds_links(cells)):
-        return _texts("raw", as_text(cells).str.strip_chars(MEMBER + " ").str.head(RAW_CHARACTERS))
-    values = typed(cells) if kept in ("blank", "number") and not is_identifier(cells.name) else as_text(cells)
+        return _texts("raw", kept_text(cells).str.strip_chars(MEMBER + " ").str.head(RAW_CHARACTERS))
+    values = (
+        typed(cells) if kept in ("blank", "number") and not is_identifier(cells.name) else kept_text(cells)
+    )
     if values.dtype.is_numeric() or (kept == "number" and not values.count()):
         return Column("number", _floats(values))
     if kept in ("blank", "number") and sources(PRICE, [cells.name]):
@@ -62,14 +64,14 @@ def read_column(cells: pl.Series, kept: Kind) -> Column:
 def unreadable(cells: pl.Series, read: Column) -> pl.Series:
     """The cells that said something, and were no number or time like the rest of their column."""
     lost = cells.filter(read.blanks()).drop_nulls() if read.is_numeric else cells.clear()
-    return without_markers(as_text(lost).str.strip_chars()).drop_nulls() if len(lost) else lost
+    return without_markers(kept_text(lost).str.strip_chars()).drop_nulls() if len(lost) else lost
 
 
 def prices(cells: pl.Series) -> pl.Series:
     """Amounts in whatever currencies, and null for other cells."""
     if cells.dtype.is_numeric():
         return cells.cast(pl.Float64).fill_nan(None)
-    text = as_text(cells).str.replace_all(r"^\s*[A-Z]{0,3}\p{Sc}?\s*|\s*(\p{Sc}|[A-Z]{3})\s*$", "")
+    text = kept_text(cells).str.replace_all(r"^\s*[A-Z]{0,3}\p{Sc}?\s*|\s*(\p{Sc}|[A-Z]{3})\s*$", "")
     text = text.str.extract(r"^(\d[\d.,'’\s]*([eE][-+]?\d+)?)$")
     with suppress(BandwoodError):
         if (amounts := typed(text)).dtype.is_numeric():
@@ -114,7 +116,7 @@ def _seconds(cells: pl.Series) -> pl.Series:
     """Null throughout where it is not clear whether the day or the month comes first."""
     if cells.dtype in (pl.Datetime, pl.Date):
         return cells.dt.epoch("us") / 1e6
-    text = as_text(cells)
+    text = kept_text(cells)
     with suppress(BandwoodError):
         if parse := time_parser(text, to_utc=True):
             return parse(text).dt.epoch("us") / 1e6
@@ -129,7 +131,7 @@ def _holds_links(cells: pl.Series) -> bool:
 
 
 def _text_column(cells: pl.Series, values: pl.Series, kept: Kind) -> Column:
-    text = as_text(cells).str.strip_chars(" \t\r\n\xa0")
+    text = kept_text(cells).str.strip_chars(" \t\r\n\xa0")
     if cells.dtype.is_nested():
         return _texts("list", text.str.slice(1, RAW_CHARACTERS))
     if kept == "list" or _holds_lists(text, values):

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 
 from bandwood.arrays import Flags, Floats, Ints
 from bandwood.catalog.availability import meaning
-from bandwood.catalog.building import Parts, available, categories, shares_items
+from bandwood.catalog.building import Parts, available, categories, current_roles, shares_items
 from bandwood.catalog.edits import Edit
 from bandwood.catalog.fields import Fields
 from bandwood.catalog.indexes import Indexes
@@ -59,11 +60,9 @@ class Contents:
         return type(self)(Parts(self.branches.copy(), self.rows.copy(), self.features, replace(self.origin)))
 
     def find_all(self, ids: list[str], *, also_dropped: bool = False, by_variant: bool = True) -> Ints:
-        leaves = np.array([self.leaf.get(item, NO_NODE) for item in ids], np.int32)
-        by_variant, also_dropped = (
-            by_variant and VARIANTS in self.rows.columns,
-            also_dropped and bool(self.dropped),
-        )
+        leaves = np.fromiter(map(self.leaf.get, ids, repeat(NO_NODE)), np.int32, len(ids))
+        by_variant &= VARIANTS in self.rows.columns
+        also_dropped &= bool(self.dropped)
         if by_variant and len(unknown := np.flatnonzero(leaves == NO_NODE).tolist()):
             leaves[unknown] = self.indexes.sole_holders(VARIANTS, [ids[row] for row in unknown])
         if also_dropped and len(unknown := np.flatnonzero(leaves == NO_NODE).tolist()):
@@ -83,6 +82,7 @@ class Contents:
         changed = [edit.known, created]
         if now is not None:
             self.origin.merged_rows, self.origin.remarks = edit.read.merged_rows, edit.remarks
+            self.origin.roles = current_roles(self.origin, self.rows)
             changed += [self._drop(edit.absent, now), self.remove(self._expired(now))]
         self._edited(reshaped=bool(moved.any() or len(created)))
         return np.unique(np.concatenate(changed))

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from bandwood.catalog.cells import as_text
+from bandwood.catalog.cells import kept_text
 from bandwood.catalog.rows import Column
 from bandwood.errors import BandwoodError
 from bandwood.tables.values import read_vectors, without_markers
@@ -19,7 +19,7 @@ def read_embeddings(column: pl.Series, ids: pl.Series, kept: Column | None) -> C
             item = ids[rows.arg_true()[0]]
             raise BandwoodError(f"Column {column.name!r} of item {item!r} {fault}. {cure}.")
 
-    column = column if column.dtype.is_nested() else without_markers(as_text(column))
+    column = column if column.dtype.is_nested() else without_markers(kept_text(column))
     vectors = _vectors(column)
     refuse(vectors.is_null() & column.is_not_null(), "is not a list of numbers such as [0.1, 0.2]")
     lengths = vectors.list.len() if isinstance(vectors.dtype, pl.List) else vectors.arr.len()

@@ -8,19 +8,16 @@ from collections.abc import Callable, KeysView
 from typing import Any, TypeVar
 
 from bandwood.errors import BandwoodError
-from bandwood.tables import require_polars
+from bandwood.tables.forks import polars_runs, require_polars
 
 Result = TypeVar("Result")
 
 
 def with_polars(function: Callable[..., Result], *arguments: Any) -> Result:
     """Call a function that changes nothing, and whose result holds no frame."""
-    try:
+    if any(type(argument).__module__.startswith("polars") for argument in arguments):
         require_polars()
-    except BandwoodError:
-        if any(type(argument).__module__.startswith("polars") for argument in arguments):
-            raise
-    else:
+    if polars_runs():
         return function(*arguments)
     call = pickle.dumps((function, [list(a) if isinstance(a, KeysView) else a for a in arguments]))
     # With one thread the linear algebra rounds as it does in a refit.

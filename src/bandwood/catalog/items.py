@@ -12,7 +12,7 @@ import polars as pl
 
 from bandwood.arrays import Longs
 from bandwood.catalog import paths, variants
-from bandwood.catalog.cells import TEXT_CHARACTERS, as_text, read_column, unreadable
+from bandwood.catalog.cells import TEXT_CHARACTERS, kept_text, read_column, unreadable
 from bandwood.catalog.columns import ItemColumns
 from bandwood.catalog.embeddings import read_embeddings
 from bandwood.catalog.exports import MERCHANT, OTHER, SHOPIFY, Export, export_of
@@ -178,7 +178,7 @@ def _role_columns(products: pl.DataFrame, layout: _Layout, kept: Table) -> Table
     if found.embedding and (vectors := read_embeddings(products[found.embedding], ids, kept.get(EMBEDDING))):
         read[EMBEDDING] = vectors
     if found.title is not None:
-        titles = as_text(products[found.title]).str.strip_prefix(MEMBER).str.replace_all(MEMBER, "|")
+        titles = kept_text(products[found.title]).str.strip_prefix(MEMBER).str.replace_all(MEMBER, "|")
         read[TITLE] = Column("text", texts(titles.str.head(TEXT_CHARACTERS).replace("", None).to_list()))
     if layout.skus:
         read[VARIANTS] = Column("list", texts(products[VARIANTS].replace("", None).to_list()))
@@ -209,8 +209,7 @@ def _categories(products: pl.DataFrame, layout: _Layout) -> Column:
 
     cells: list[str | None] = []
     try:
-        for row in zip(*(as_text(products[name]).to_list() for name in layout.categories), strict=True):
-            cells.append(cell(*row))
+        cells.extend(map(cell, *(kept_text(products[name]).to_list() for name in layout.categories)))
     except BandwoodError as fault:
         raise BandwoodError(
             f"Item {brief(products[ID][len(cells)])} {fault}. "

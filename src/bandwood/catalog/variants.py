@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from bandwood.catalog.availability import STOCK, buyable, meaning
-from bandwood.catalog.cells import as_text, prices
+from bandwood.catalog.cells import kept_text, prices
 from bandwood.catalog.exports import MERCHANT, SHOPIFY, WOOCOMMERCE, Export
 from bandwood.catalog.rows import ID, MEMBER, PRICE, VARIANTS, sources
 from bandwood.tables import as_ids, name_key
@@ -79,7 +79,7 @@ def merged(table: pl.DataFrame, parent: str | None, skus: list[str], export: Exp
 
 def _variant_ids(cells: pl.Series, products: pl.Series) -> pl.Expr:
     """Shopify puts an apostrophe before a SKU that a spreadsheet would take for a number."""
-    ids = as_text(cells).str.strip_prefix(MEMBER).str.strip_prefix("'")
+    ids = kept_text(cells).str.strip_prefix(MEMBER).str.strip_prefix("'")
     return pl.when((ids != products) & (ids != "")).then(ids)
 
 
@@ -99,14 +99,14 @@ def _priceless_as_sold_out(table: pl.DataFrame) -> pl.DataFrame:
     amounts = [table[name].is_null() for name in sources(PRICE, table.columns)]
     if not {"type", "instock", "regularprice"} <= keys.keys() or not table[keys["regularprice"]].count():
         return table
-    priceless = pl.all_horizontal(as_text(table[keys["type"]]).str.contains("simple|variation"), *amounts)
-    in_stock = as_text(table[keys["instock"]])
+    priceless = pl.all_horizontal(kept_text(table[keys["type"]]).str.contains("simple|variation"), *amounts)
+    in_stock = kept_text(table[keys["instock"]])
     return table.with_columns(pl.when(priceless).then(pl.lit("0")).otherwise(in_stock).alias(in_stock.name))
 
 
 def _at_sale_prices(table: pl.DataFrame) -> pl.DataFrame:
     """Merchant's `price` is that before a sale. A sale with dates may not be on when an item is shown."""
-    cells = {name_key(column.name): as_text(column) for column in table if "price" in column.name.lower()}
+    cells = {name_key(column.name): kept_text(column) for column in table if "price" in column.name.lower()}
     if not {"price", "saleprice"} <= cells.keys():
         return table
     price, sale = cells["price"], cells["saleprice"]

@@ -168,7 +168,9 @@ def open_log(
         main = find_main_columns(surveyed.sample, objects.other_columns, catalog_id)
         plan = make_plan(surveyed, main, objects, [role.column for role in catalog_roles], reward_range)
         good = _good_rows(surveyed.frames, plan, skip_bad_rows, found)
-        frames = _numbered(as_showings(good, main.totals.kind, found.remarks) if main.totals else good, found)
+        frames = _numbered(
+            as_showings(good, main.totals.measure, found.remarks) if main.totals else good, found
+        )
     except BandwoodError as error:
         raise type(error)(f"{source}: {error}" if isinstance(source, str | os.PathLike) else error) from None
     finally:

@@ -77,8 +77,8 @@ class Plan:
                 faults.append(
                     (bad, f"has {shown} in column {reader.column!r}, which must be {reader.expected}")
                 )
-        if (totals := self.main.totals) and totals.kind != "amount":
-            most = values["showings"] if totals.kind == "count" else 1
+        if (totals := self.main.totals) and totals.measure != "amount":
+            most = values["showings"] if totals.measure == "count" else 1
             if (bad := ~values["reward"].is_between(0, most).fill_null(True)).any():
                 faults.append((bad, f"has a {totals.reward!r} that {totals.showings!r} cannot account for"))
         if not faults:

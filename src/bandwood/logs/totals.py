@@ -31,13 +31,13 @@ _NO_COUNTS = {"per", "cost", "share", "value", "time", "date", "position", "prev
 
 
 # Whether a row's reward counts clicks, holds for each of its showings, or is money.
-Kind: TypeAlias = Literal["count", "rate", "amount"]
+Measure: TypeAlias = Literal["count", "rate", "amount"]
 
 
 class Totals(NamedTuple):
     reward: str
     showings: str
-    kind: Kind
+    measure: Measure
 
 
 def find_totals(sample: pl.DataFrame, free: list[str], reward: str | None) -> Totals | None:
@@ -47,15 +47,15 @@ def find_totals(sample: pl.DataFrame, free: list[str], reward: str | None) -> To
         return None
     words, others = name_words(reward), [name for name in names if name != reward]
     is_response = any(word.startswith(_RESPONSES) for word in words)
-    kind: Kind = "rate" if _RATES.intersection(words) else "count" if is_response else "amount"
-    if showings := _find_showings(sample, others, reward, kind):
-        return Totals(reward, showings, kind)
+    measure: Measure = "rate" if _RATES.intersection(words) else "count" if is_response else "amount"
+    if showings := _find_showings(sample, others, reward, measure):
+        return Totals(reward, showings, measure)
     sizes = (name for name in others if name_key(name) in _GROUP_SIZES)
     size = next((name for name in sizes if _is_grouped(sample.drop(name), reward)), None)
     return None if size is None else Totals(reward, size, "rate")
 
 
-def _find_showings(sample: pl.DataFrame, names: list[str], reward: str, kind: Kind) -> str | None:
+def _find_showings(sample: pl.DataFrame, names: list[str], reward: str, measure: Measure) -> str | None:
     sure = [name for name in names if _SHOWINGS.fullmatch(name_key(name))]
     likely = [
         n for n in names if name_key(n) in _GROUP_SIZES or _PERHAPS_SHOWINGS.intersection(name_words(n))
@@ -63,7 +63,7 @@ def _find_showings(sample: pl.DataFrame, names: list[str], reward: str, kind: Ki
     if not sure + likely:
         return None
     rewards = _numbers(sample[reward])
-    is_total = kind == "rate" or (kind == "count" and (rewards > 1).any())
+    is_total = measure == "rate" or (measure == "count" and (rewards > 1).any())
     for name in sure:
         showings = _numbers(sample[name])
         # How often the visitor had seen the item before starts at 0.
@@ -93,7 +93,9 @@ def _numbers(cells: pl.Series) -> pl.Series:
     return numbers_of(cells)(cells)
 
 
-def as_showings(frames: Iterable[pl.DataFrame], kind: Kind, remarks: list[str]) -> Iterator[pl.DataFrame]:
+def as_showings(
+    frames: Iterable[pl.DataFrame], measure: Measure, remarks: list[str]
+) -> Iterator[pl.DataFrame]:
     """A row for each showing. Clicks go to as many of them, and an amount of money is shared out evenly."""
     totals = Spool()
     for frame in frames:
@@ -108,7 +110,7 @@ def as_showings(frames: Iterable[pl.DataFrame], kind: Kind, remarks: list[str]) 
     )
     for frame in totals:
         counts, total = frame["showings"].to_numpy(), frame["reward"].to_numpy()
-        mean = total if kind == "rate" else total / np.maximum(counts, 1)
+        mean = total if measure == "rate" else total / np.maximum(counts, 1)
         counts = np.floor(counts * share + random.random(len(counts))).astype(np.int64)
         ends = np.cumsum(counts)
         # Rounded at random, so that rates of less than one click in a row's showings are kept on average.
@@ -116,5 +118,5 @@ def as_showings(frames: Iterable[pl.DataFrame], kind: Kind, remarks: list[str]) 
         for start in range(0, ends[-1], _FRAME_ROWS):
             shown = np.arange(start, min(start + _FRAME_ROWS, ends[-1]))
             rows = np.searchsorted(ends, shown, "right")
-            rewards = mean[rows] if kind == "amount" else (ends[rows] - shown <= clicks[rows]) * 1.0
+            rewards = mean[rows] if measure == "amount" else (ends[rows] - shown <= clicks[rows]) * 1.0
             yield frame[rows].with_columns(reward=rewards).drop("showings")

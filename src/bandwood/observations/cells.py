@@ -13,7 +13,7 @@ from bandwood.observations.batch import (
     present,
 )
 from bandwood.observations.kinds import usual_kind
-from bandwood.observations.times import seconds_of_day, time_parser
+from bandwood.observations.times import seconds_of_day, seconds_parser
 from bandwood.tables import as_ids, numbers_of
 from bandwood.tables.delimited import OVERFLOW
 from bandwood.tables.frames import as_text
@@ -65,7 +65,7 @@ class CellReader:
             numbers = numbers_of(sample)
             return lambda cells: numbers(cells).fill_nan(None)
         if role == "time":
-            return time_parser(sample, time_format)
+            return seconds_parser(sample, time_format)
         if role == "clock":
             return seconds_of_day
         if role == "kind":

@@ -12,7 +12,7 @@ _DAY = 86_400
 _COUNTS_OF_SECONDS = ("time", "timestamp", "ts")
 
 
-def time_parser(sample: pl.Series, time_format: str | None) -> Parser:
+def seconds_parser(sample: pl.Series, time_format: str | None) -> Parser:
     may_be_dates = time_format is None and name_key(sample.name) not in _COUNTS_OF_SECONDS
     if may_be_dates and as_text(sample).str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all():
         time_format = "%Y%m%d"

@@ -2,7 +2,6 @@
 
 from bandwood.tables.cells import numbers_of, seconds_of
 from bandwood.tables.columns import ColumnRole, find_column, is_identifier, name_key, uselessness
-from bandwood.tables.forks import require_polars
 from bandwood.tables.reader import Source, read_batches, read_table
 from bandwood.tables.values import as_ids, typed
 
@@ -16,7 +15,6 @@ __all__ = [
     "numbers_of",
     "read_batches",
     "read_table",
-    "require_polars",
     "seconds_of",
     "typed",
     "uselessness",

@@ -12,6 +12,10 @@ _POLARS_THREAD = re.compile(r"polars-\d|tokio|async-executor")
 _started_before_fork = _lost = False
 
 
+def polars_runs() -> bool:
+    return not _lost
+
+
 def require_polars() -> None:
     """Raise if Polars would hang in this process."""
     if _lost:

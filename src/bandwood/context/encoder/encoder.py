@@ -23,7 +23,7 @@ Checked: TypeAlias = list[Flat] | Columnar | Floats
 # Kinds are voted on, and the use of columns is noted, in a sample of the contexts: one in so many (a prime,
 # lest it keep step with the traffic), and the first ones after a field is added.
 _SAMPLE_EVERY, _SAMPLE_FIRST = 61, 32
-_WINDOW_ROWS, _WINDOW_CELLS = 2**15, 2**23
+_WINDOW_ROWS, _WINDOW_CELLS = 2**16, 2**23
 
 
 class Encoder:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from bandwood.arrays import Flags, Floats
 from bandwood.context.encoder.fields import Field
 from bandwood.context.encoder.values import MAX_FIELDS, Flat, Value, folded
+from bandwood.tables.forks import polars_runs
 
 # A log's column of whole contexts, as JSON text. The frame's other columns add fields to them.
 OBJECTS = "(context objects)"
@@ -39,7 +40,7 @@ class Column(NamedTuple):
         if field and field.kind == "number" and len(field.numbers) and self.values is None:
             matrix[:, field.numbers[0]] = self.cells
             return np.zeros(len(matrix), bool)
-        distinct, places = np.unique(self.cells, return_inverse=True)
+        distinct, places = self._distinct()
         rows = np.tile(blank, (len(distinct), 1))
         values = map(self.value, distinct.tolist())
         novel = [
@@ -49,8 +50,15 @@ class Column(NamedTuple):
         owned = np.array(field.columns() if field else [])
         # NumPy copies a slice of columns many times faster than a list of them.
         for run in np.split(owned, np.flatnonzero(np.diff(owned) > 1) + 1) if len(owned) else ():
-            matrix[:, run[0] : run[-1] + 1] = rows[places, run[0] : run[-1] + 1]
+            matrix[:, run[0] : run[-1] + 1] = rows[:, run[0] : run[-1] + 1].take(places, axis=0)
         return np.array(novel)[places]
+
+    def _distinct(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The different cells, and each cell's place among them. Places in `values` need no sorting."""
+        if self.values is None or len(self.values) > len(self.cells):
+            return np.unique(self.cells, return_inverse=True)
+        is_present = np.bincount(self.cells) > 0
+        return np.flatnonzero(is_present), (is_present.cumsum() - 1)[self.cells]
 
 
 @dataclass(frozen=True)
@@ -99,6 +107,11 @@ def _column(name: str, series: Any, flatten: Callable[[Any], Flat]) -> Column | 
     # Larger floats are infinite, to be clipped, or ids that have lost digits.
     if kind in "iu" or (kind == "f" and not (np.abs(numbers) >= np.float64(2**53)).any()):
         return Column(name, numbers, None)
+    if str(series.dtype) == "String" and polars_runs():  # which makes no object of each cell
+        unnamed = series.alias("")  # Polars takes some names for patterns
+        texts = unnamed.unique(maintain_order=True)
+        numbered = unnamed.replace_strict(texts, np.arange(len(texts), dtype=np.int32)).to_numpy()
+        return Column(name, numbered, [flatten({name: text}).get(name) for text in texts.to_list()])
     cells = series.to_list()
     types = {kind.__name__ for kind in set(map(type, cells))}
     # As a dict's key, True is 1.
