@@ -24,5 +24,8 @@ class ServiceUnavailable(BandwoodError):
 def brief(value: object) -> str:
     """A value as it goes into a one-line message."""
     is_numpy_scalar = getattr(value, "ndim", None) == 0
-    text = " ".join(repr(value.item() if is_numpy_scalar else value).split())  # type: ignore[attr-defined]
+    try:
+        text = " ".join(repr(value.item() if is_numpy_scalar else value).split())  # type: ignore[attr-defined]
+    except (ValueError, RecursionError):  # thousands of digits, or of levels
+        return f"a huge {type(value).__name__}"
     return text if len(text) <= 80 else text[:77] + "..."

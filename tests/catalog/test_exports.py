@@ -298,3 +298,14 @@ def test_a_column_that_a_sync_brings_is_listed_with_its_role():
         "link": "url",
         "in_stock": "availability",
     }
+
+
+@pytest.mark.parametrize(
+    "cell", ["Tea &amp; more,Gifts", [{"id": 1, "name": "Tea &amp; more"}, {"name": "Gifts"}]]
+)
+def test_categories_as_shops_give_them(cell):
+    catalog = Catalog.build([{"id": "a", "categories": cell}, {"id": "b", "categories": "Gifts;Cups"}])
+    assert [catalog.item(item)["categories"] for item in "ab"] == [
+        ["Tea &amp; more", "Gifts"],
+        ["Gifts", "Cups"],
+    ]

@@ -203,3 +203,10 @@ def test_a_new_model_also_learns_the_events_that_were_exported_beside_its_log():
         Path("log.events.csv").write_text("user,item\n" + lines)
         assert fit(PRODUCTS, "--log", "log.csv", "-o", MODEL)["observed"] == observed
     assert fit(MODEL, "--log", "log.csv")["observed"] == 0
+
+
+def test_options_that_the_files_leave_without_effect_are_refused():
+    Path("log.csv").write_text("user,sku,click\nu,K01,1\nu,K02,0\n")
+    assert "give it to --events" in bandwood("fit", MODEL, "--log", "log.csv", "--user", "user").messages
+    misspelt = bandwood("fit", PRODUCTS, "--log", ORDERS, "--kind", "zpi=label", "-o", MODEL)
+    assert "--kind names 'zpi'" in misspelt.messages

@@ -262,7 +262,7 @@ def test_files_without_times_share_ids_only_if_they_are_the_same(read):
     ("line", "cause"),
     [
         ("1,b,soon,2", "'soon' in column 'order_date'"),
-        ("1,b,2999-01-01,2", "less than a year ahead"),
+        ("1,b,2999-01-01,2", "at most a year ahead"),
         ("1,b,2024-01-01,two", "'two' in column 'qty', which must be a number"),
         (f"1,{'b' * 1001},2024-01-01,2", "1,000 characters"),
         ("1,b,2024-01-01,2,3", "more cells"),

@@ -238,3 +238,8 @@ def test_rows_taken_from_pandas_keep_their_gaps():
 def test_text_that_is_not_unicode():
     with pytest.raises(BandwoodError, match="not valid Unicode"):
         read_table([{"title": "\ud800"}])
+
+
+def test_a_quoted_word_in_plain_tsv_keeps_its_quotes(tmp_path):
+    (tmp_path / "items").write_text('id\ttitle\na\t"Best" pan\n')
+    assert read_table(tmp_path / "items")["title"].to_list() == ['"Best" pan']

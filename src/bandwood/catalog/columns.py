@@ -11,6 +11,7 @@ _IDS = ["id", "item_id", "product_id", "handle", "url_handle", "article_id"]
 _LIKELY_IDS = ["item", "product", "slug", "asin", "isbn", "ean", "gtin", "upc"]
 _EMBEDDINGS = ["embedding", "embeddings", "vector"]
 _TITLES = ["title", "name", "product_name", "product_title", "item_name", "item_title", "headline"]
+_TITLES += ["movie_title", "book_title", "article_title"]
 # Each list gives the levels of a path from the top, as far as a table has them.
 _PATHS = [
     ["category_path"],

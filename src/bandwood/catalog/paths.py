@@ -48,7 +48,7 @@ def as_list(cell: str) -> list[Any] | None:
     """The members of a cell that is a list: in JSON, as Python prints it, or each after a MEMBER."""
     if cell.startswith(MEMBER):
         return list(cell[1:].split(MEMBER))
-    if re.match(r"""\[+\s*(["'\]]|.*,)""", cell) and cell.endswith("]"):
+    if re.match(r"""\[+\s*(["'{\]]|.*,)""", cell) and cell.endswith("]"):
         for parse in (msgspec.json.decode, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 if isinstance(members := parse(cell), list):
@@ -64,12 +64,19 @@ def split_members(cell: str, marks: str) -> list[str]:
 def paths_in(cell: str | None, *, several: bool, commas: bool = True) -> list[Path]:
     """The categories in one cell, the deepest first. A list is one path, unless the column has `several`."""
     members = as_list(cell or "")
+    if members is not None:  # shops' APIs give each category as an object
+        members = [m.get("name", m.get("title")) if isinstance(m, dict) else m for m in members]
     if not several:
         return [parse_path(cell or "") if members is None else as_path(members)]
     if members is None:
-        members = split_members(cell or "", ",|" if commas else "|")
+        members = split_members(cell or "", _marks(cell or "", commas))
     paths = [as_path(m) if isinstance(m, list) else parse_path(str(m)) for m in members if m is not None]
     return sorted(paths, key=len, reverse=True) or [()]
+
+
+def _marks(cell: str, commas: bool) -> str:
+    """What separates several categories. A semicolon may instead end `&amp;`."""
+    return "|" if not commas else ",|" if re.search(r"&#?\w+;", cell) else ",;|"
 
 
 def stored(columns: Sequence[list[Path]], *, are_levels: bool) -> str | None:

@@ -41,7 +41,7 @@ class _Parser:
     def clauses(self, where: Any, depth: int) -> Where:
         if type(where) is not dict and not isinstance(where, Mapping):
             raise BandwoodError(
-                f"where holds {_shown(where)} in place of a condition. Give a dict such as {_EXAMPLE}."
+                f"where holds {brief(where)} in place of a condition. Give a dict such as {_EXAMPLE}."
             )
         self.conditions += len(where) or 1
         if self.conditions > MAX_CONDITIONS or depth > MAX_DEPTH:
@@ -67,12 +67,12 @@ class _Parser:
 
     def _operand(self, name: str, how: Any, given: Any) -> Any:
         if how not in _OPERATORS:
-            raise BandwoodError(f"where has no operator {_shown(how)}. Use one of {', '.join(_OPERATORS)}.")
+            raise BandwoodError(f"where has no operator {brief(how)}. Use one of {', '.join(_OPERATORS)}.")
         if how not in ("$in", "$nin"):
             return self._value(name, given)
         if not isinstance(given, list | tuple | set | frozenset) and getattr(given, "ndim", None) != 1:
             raise BandwoodError(
-                f"{how} for {brief(name)} in where has {_shown(given)}. Give a list of values."
+                f"{how} for {brief(name)} in where has {brief(given)}. Give a list of values."
             )
         values = [self._value(name, value) for value in given]
         return sorted(values, key=repr) if isinstance(given, set | frozenset) else values
@@ -95,16 +95,9 @@ class _Parser:
         elif isinstance(value, date):
             return value.isoformat()
         raise BandwoodError(
-            f"where has {_shown(value)} for {_shown(name)}. Give a finite number, text of up to "
+            f"where has {brief(value)} for {brief(name)}. Give a finite number, text of up to "
             f"{MAX_CHARACTERS:,} characters, true, false or null; or $in for several."
         )
-
-
-def _shown(value: Any) -> str:
-    try:
-        return brief(value).encode(errors="replace").decode()
-    except (ValueError, RecursionError):  # thousands of digits, or of levels
-        return f"a huge {type(value).__name__}"
 
 
 def evaluate(where: Where, fields: Fields, indexes: Indexes) -> Words:

@@ -58,6 +58,7 @@ def run(job: Job) -> Fitted:
     recommender, sources = _continued(job, job.model) if job.model else _started(job)
     if recommender.settings.paused and (sources.log or sources.events):
         raise BandwoodError("The model's learning is paused. Resume it with configure(paused=False) first.")
+    _check_options(job, sources)
     learned, observed = 0, Receipt(0, 0, 0)
     # Events come first, so that a log teaches only what behaviour does not already say.
     for table in sources.events:
@@ -66,7 +67,6 @@ def run(job: Job) -> Fitted:
         print_events(table, receipt.duplicates)
         observed += receipt
     if log := sources.log:
-        _check_kinds(job.settings.get("kinds", {}), log)
         with progress_bar("Learning the log", log.rows) as advance:
             learned = warm_start(recommender, log, again=job.again, progress=advance)
         print_log(log)
@@ -118,9 +118,19 @@ def _checked_output(output: Path | None) -> Path:
     return output
 
 
-def _check_kinds(kinds: dict[str, str], log: Log) -> None:
-    fields = log.fields
-    for name in kinds:
+def _check_options(job: Job, sources: Sources) -> None:
+    """Refuse options that do nothing, now that the files have shown what they hold."""
+    named = job.files.event_columns
+    if not sources.events and (column := named.user or named.order or named.value or named.kind):
+        raise BandwoodError(
+            f"{column!r} is named as a column of events, and there are none. "
+            "To learn a log's clicks as behaviour too, give it to --events."
+        )
+    fields = [role.column for table in sources.events for role in table.roles if role.role == "context"]
+    fields += sources.log.fields if sources.log else []
+    if not (fields or job.files.log):  # then --kind is for the requests to come
+        return
+    for name in job.settings.get("kinds", {}):
         if name.casefold() not in map(str.casefold, fields):
             known = f"Its fields are {listed(fields)}" if fields else "It has no context"
             raise BandwoodError(f"--kind names {name!r}, which is no field of the log's context. {known}.")

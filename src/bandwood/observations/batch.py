@@ -20,7 +20,7 @@ EXPECTED = {
     "item": _AN_ID,
     "user": _AN_ID,
     "kind": f"a word such as view, cart or purchase, of at most {MAX_KIND_CHARACTERS} characters",
-    "time": "a time like 2024-01-31T18:30:00Z or seconds since 1970, and less than a year ahead",
+    "time": "a time like 2024-01-31T18:30:00Z or seconds since 1970, at most a year ahead",
     "order": _AN_ID,
     "value": f"a number from 0 to {MAX_VALUE:g}",
     "id": _AN_ID,

@@ -1,7 +1,6 @@
 """Events from dicts. This path is taken for each event that a site reports, so it makes no frame."""
 
 import math
-import reprlib
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -10,7 +9,7 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 from uuid import UUID
 
-from bandwood.errors import BandwoodError
+from bandwood.errors import BandwoodError, brief
 from bandwood.observations.batch import (
     EXPECTED,
     FIELDS,
@@ -58,10 +57,10 @@ def _in_order(rows: list[Row]) -> list[Row]:
 
 def _row(event: Mapping[str, Any], now: float) -> Row:
     if type(event) is not dict and not isinstance(event, Mapping):
-        raise BandwoodError(f'is {_shown(event)}. It must be an object such as {{"item": "tent"}}.')
+        raise BandwoodError(f'is {brief(event)}. It must be an object such as {{"item": "tent"}}.')
     if not _KNOWN.issuperset(event):
         unknown = next(name for name in event if name not in _KNOWN)
-        raise BandwoodError(f"has the unknown field {_shown(unknown)}. The fields are {', '.join(FIELDS)}.")
+        raise BandwoodError(f"has the unknown field {brief(unknown)}. The fields are {', '.join(FIELDS)}.")
     get = event.get
     item, order = _id(get("item"), "item"), _id(get("order"), "order")
     if item is None:
@@ -141,8 +140,4 @@ def is_storable(text: str) -> bool:
 
 
 def _bad(field: str, given: Any) -> BandwoodError:
-    return BandwoodError(f"has {_shown(given)} as its {field}, which must be {EXPECTED[field]}.")
-
-
-def _shown(given: Any) -> str:
-    return "a huge number" if isinstance(given, int) and abs(given) >= 1e100 else reprlib.repr(given)
+    return BandwoodError(f"has {brief(given)} as its {field}, which must be {EXPECTED[field]}.")

@@ -15,7 +15,10 @@ _JOINED_IDENTIFIER = re.compile(
 _TYPE = re.compile(
     r"(?i)(?<=\S)(:| ?\()(token|float|double|int|integer|long|str|string|bool)(\d\d|_seq)?\)?$"
 )
-_PERSON = re.compile(r"uid|(user|customer|visitor|client|account)(no|nr|num|number|key|idx|index)?")
+_PERSON = re.compile(
+    r"uid|(user|customer|visitor|client|account|shopper|buyer|reader)(no|nr|num|number|key|idx|index)?"
+    r"|(member|household)(no|nr|number|key)"
+)
 _CODE_WORD = re.compile(r"(isbn|issn|ean|upc|gtin|asin|mpn|barcode|uuid|guid)\d*")
 _LINK = r"(?i)^(https?://|www\.|//|data:|/\S+$)|^\S+\.(jpe?g|png|gif|webp|svg|html?)$"
 _LISTED_NAMES = 30

@@ -91,15 +91,13 @@ def _are_rows(lines: list[str], layout: Layout) -> bool:
 
 
 def _badly_quoted_row(line: str, layout: Layout, number: int) -> list[str]:
-    cells = next(csv.reader([line], delimiter=layout.separator, skipinitialspace=True))
     as_written = line.split(layout.separator)
     # Many programs never quote in TSV, so there a quote may be part of the text.
-    is_plain = layout.separator == "\t" and len(as_written) == len(layout.header)
-    is_closed = line.count('"') % 2 == 0 and not cells[-1].endswith("\n")
-    if is_closed and not (is_plain and len(cells) < len(as_written)):
-        return cells
-    if is_plain:
+    if layout.separator == "\t" and len(as_written) == len(layout.header):
         return as_written
+    cells = next(csv.reader([line], delimiter=layout.separator, skipinitialspace=True))
+    if line.count('"') % 2 == 0 and not cells[-1].endswith("\n"):
+        return cells
     raise BandwoodError(f"A quote opened on line {number} is never closed. Close or remove it.")
 
 

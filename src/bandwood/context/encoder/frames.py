@@ -51,7 +51,7 @@ class Column(NamedTuple):
         # NumPy copies a slice of columns many times faster than a list of them.
         for run in np.split(owned, np.flatnonzero(np.diff(owned) > 1) + 1) if len(owned) else ():
             matrix[:, run[0] : run[-1] + 1] = rows[:, run[0] : run[-1] + 1].take(places, axis=0)
-        return np.array(novel)[places]
+        return np.array(novel, bool).take(places)
 
     def _distinct(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """The different cells, and each cell's place among them. Places in `values` need no sorting."""
