@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from tests.service.conftest import missing
+from tests.service.servers import PATIENCE
 
 BODY = json.dumps({"k": 3, "among": ["p1", "p2"]})
 OFFER = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
@@ -52,9 +53,9 @@ def test_offers_are_ignored_however_requests_are_framed_and_cut(client, piece):
     start = "POST /v1/recommend HTTP/1.1\r\nHost: localhost\r\n"
     sized = f"Content-Length: {len(BODY)}\r\n\r\n{BODY}"
     chunked = f"Transfer-Encoding: chunked\r\n\r\n{len(BODY):x}\r\n{BODY}\r\n0\r\n\r\n"
-    last = "Connection: close, Upgrade\r\nUpgrade: websocket\r\n" + sized
+    last = "Connection: close\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n" + sized
     sent = "".join(start + rest for rest in (OFFER + sized, sized, OFFER + chunked, last)).encode()
-    with socket.create_connection(("127.0.0.1", client.base_url.port)) as connection:
+    with socket.create_connection(("127.0.0.1", client.base_url.port), PATIENCE) as connection:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         for at in range(0, len(sent), piece):
             connection.sendall(sent[at : at + piece])
