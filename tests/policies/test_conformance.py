@@ -197,7 +197,7 @@ def test_the_catalog_can_grow_turn_over_and_empty(shop):
         assert items[0]["id"] in shop.recommend(PHONE, 100).items
         simulate(shop, visitors(100, seed=1))
         assert_sound(shop, PHONE)
-    shop.sync_items(products(20, 200))
+    shop.sync_items(products(20, 200), force=True)
     simulate(shop, visitors(100, seed=2))
     assert_sound(shop, PHONE)
     shop.remove_items(list(shop.catalog.leaf))

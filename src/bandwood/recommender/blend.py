@@ -25,11 +25,10 @@ from bandwood.recommender.placements import AFFINITY, DISCOUNT, RATE
 from bandwood.recommender.request import Request
 
 TEMPERATURE = 0.05  # an item that is worth this share less is drawn e times less often
-OPTIMISM = 1.0  # standard deviations of the policy's log-odds that count towards an item's worth
-PERSONAL_OPTIMISM = 0.15  # the same where behaviour ranks, for an item that it knows nothing of
-PATIENCE = 0.25
-MOST_OPTIMISM = 2.0
-KNOWN_EVENTS = 20  # with this many events, an item's variance counts half
+# Standard deviations of the policy's log-odds that count towards an item's worth. Where behaviour ranks, they
+# start at FIRST_OPTIMISM, and grow with the root of the placement's clicks for each item in the catalog.
+OPTIMISM, FIRST_OPTIMISM, MOST_OPTIMISM = 1.0, 0.15, 2.0
+UNKNOWN_VARIANCE = 8.0  # of the affinity of an item with no events, in multiples of the policy's variance
 MISTAKEN = 0.1  # the share of choices that ignore behaviour, which bounds how low it can put an item
 OUTSIDER_GAP = 1.0  # how far an item that behaviour did not suggest is below the last that it did
 MOST_TRIED = 32  # of behaviour's candidates, of the items that have earned most, or of one cluster
@@ -158,9 +157,9 @@ class Blend:
         model, items = self._model, np.array(candidates, np.int32)
         log_odds, variances = self._posterior(context, items)
         if self.is_personal:
-            known, anchors = model.behaviour.counts[items], min(len(affinities.of_item), ANCHORS)
+            anchors, known = min(len(affinities.of_item), ANCHORS), model.behaviour.counts[items]
             _personalise(
-                log_odds, variances, np.array(affinities.of(candidates)), known, anchors, self._placement
+                log_odds, variances, anchors, np.array(affinities.of(candidates)), known, self._placement
             )
         log_odds += self._placement[RATE]
         log_worth = log_odds + self._optimism() * np.sqrt(variances)
@@ -173,8 +172,8 @@ class Blend:
         """On day one behaviour ranks almost alone. As feedback mounts, an untried item's turn comes."""
         if not self.is_personal:
             return OPTIMISM
-        showings = self._model.events_learned / (len(self._model.catalog) or 1)
-        return min(PERSONAL_OPTIMISM * math.sqrt(1 + showings / PATIENCE), MOST_OPTIMISM)
+        clicks = self._model.placements[self._request.placement].clicks / (len(self._model.catalog) or 1)
+        return min(FIRST_OPTIMISM * math.sqrt(1 + 50 * clicks), MOST_OPTIMISM)
 
     def _log_factors(self, items: Ints) -> Doubles:
         model, factors = self._model, np.zeros(len(items))
@@ -199,15 +198,15 @@ def _logit(payoffs: ArrayLike) -> Doubles:
 
 @lean_kernel
 def _personalise(
-    log_odds: Doubles, variances: Doubles, affinities: Doubles, events: Ints, anchors: int, placement: Doubles
+    log_odds: Doubles, variances: Doubles, anchors: int, affinities: Doubles, events: Ints, weights: Doubles
 ) -> None:
-    """Add behaviour's say. What it has often seen is less uncertain than the policy thinks."""
-    anchor, discount = 0.0, placement[DISCOUNT] if anchors else 0.0
+    """Discount the policy's say, and add behaviour's, which is a guess for an item with few events."""
+    anchor, discount = 0.0, weights[DISCOUNT] if anchors else 0.0
     for place in range(anchors):
         anchor += log_odds[place] / anchors
     for place in range(len(log_odds)):
-        log_odds[place] += discount * (anchor - log_odds[place]) + placement[AFFINITY] * affinities[place]
-        variances[place] *= (1 - discount) ** 2 / (1 + events[place] / KNOWN_EVENTS)
+        log_odds[place] += discount * (anchor - log_odds[place]) + weights[AFFINITY] * affinities[place]
+        variances[place] *= (1 - discount) ** 2 * (1 + UNKNOWN_VARIANCE / (1 + events[place]))
 
 
 @kernel

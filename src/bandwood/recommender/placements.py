@@ -26,6 +26,11 @@ class Placement(NamedTuple):
     weights: Doubles = _PRIOR_WEIGHTS
     precision: Doubles = _PRIOR_PRECISION
 
+    @property
+    def clicks(self) -> float:
+        """About how many it remembers: each adds that much to the precision of the rate."""
+        return float(self.precision[RATE, RATE] - _PRIOR_PRECISION[RATE, RATE])
+
     def updated(self, features: Doubles, log_odds: Doubles, payoffs: Doubles) -> "Placement":
         """`log_odds` are the whole model's, this placement's terms included."""
         expected, fading = expit(log_odds), min(len(payoffs) / MEMORY, 1.0)

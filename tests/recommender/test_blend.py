@@ -1,0 +1,57 @@
+"""Behaviour and feedback, each correcting the other."""
+
+import numpy as np
+import pytest
+
+from bandwood import Recommender
+from bandwood.simulation.customers import Customers, serve_customers
+from bandwood.simulation.shop import Shop
+from tests.recommender.shops import Clock
+
+ITEMS = [f"p{n}" for n in range(30)]
+
+
+def after_orders():
+    """The lower an item's number, the more it sells."""
+    shop, rng = Recommender(ITEMS, seed=0, clock=Clock(1.8e9)), np.random.default_rng(0)
+    sold = rng.geometric(0.25, 600).clip(1, 30) - 1
+    shop.observe([{"user": f"u{n}", "item": ITEMS[item], "kind": "purchase"} for n, item in enumerate(sold)])
+    return shop
+
+
+def test_both_together_earn_more_clicks_than_either_alone():
+    customers = Customers(Shop(0), count=500)
+    both, behaviour, feedback = (
+        serve_customers(customers, 2000, 0, **options).clicks.mean()
+        for options in ({}, {"feedback": False}, {"behaviour": False})
+    )
+    assert both > 1.15 * max(behaviour, feedback)
+
+
+def test_exploration_does_not_spoil_day_one():
+    lists = after_orders().recommend_many([None] * 200, 3).items
+    assert np.isin(lists, ITEMS[:5]).mean() > 0.95
+
+
+def test_an_item_that_never_sold_gets_its_turn_though_lists_cause_all_the_events():
+    shop, rng = after_orders(), np.random.default_rng(1)
+    for visit in range(2500):
+        shop.clock.now += 60
+        for item in shop.recommend(k=2, user=f"v{visit}").items:
+            if rng.random() < (0.5 if item == "p29" else 0.05):
+                shop.observe({"user": f"v{visit}", "item": item})
+    assert shop.probability(None, "p29", user="new") > 0.8
+
+
+def test_a_site_that_never_reports_clicks_keeps_its_best_sellers():
+    shop = after_orders()
+    for visit in range(1500):
+        shop.clock.now += 60
+        shop.recommend(k=3, user=f"v{visit}")
+    assert np.isin(shop.recommend_many([None] * 200, 3).items, ITEMS[:6]).mean() > 0.9
+
+
+def test_a_log_learned_after_the_orders_does_not_count_popularity_twice():
+    shop, rng = after_orders(), np.random.default_rng(0)
+    shop.learn(None, ITEMS * 300, rng.random(9000) < np.tile(np.r_[0.3, [0.1] * 29], 300))
+    assert shop.explain(None, "p0").score == pytest.approx(0.3, abs=0.08)
