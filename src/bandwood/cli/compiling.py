@@ -1,9 +1,10 @@
 """Tell the user why a first run pauses."""
 
-import sys
 from contextlib import AbstractContextManager
 
 from numba.core import event
+
+from bandwood.cli.terminal import note
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -12,10 +13,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, _: object) -> None:
         if not self.announced:
             self.announced = True
-            print(
-                "Compiling for this machine, which takes a while. Later runs reuse the result.",
-                file=sys.stderr,
-            )
+            note("Compiling for this machine, which takes a while. Later runs reuse the result.")
 
     def on_end(self, _: object) -> None:
         pass
