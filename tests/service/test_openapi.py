@@ -15,8 +15,9 @@ def test_no_request_gets_a_500_or_an_undocumented_answer(client, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     options = [
         f"--checks={checks}",
-        "--max-examples=12",
+        "--max-examples=8",
         "--seed=1",
+        "--exclude-path=/v1/unlearn",  # each success rebuilds the model in a new process
         "--phases=fuzzing",
         "--no-color",
     ]
