@@ -1,4 +1,4 @@
-"""A recommender that learns online from clicks."""
+"""A recommender that learns online from orders, views and clicks."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -2,9 +2,12 @@
 
 import math
 import os
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from bandwood import BandwoodError, ItemNotShown, Recommender, UnknownDecision
 from bandwood.recommender import decision_ids, events
@@ -244,3 +247,14 @@ def test_a_batch_stops_at_a_refit_and_a_stale_plan_is_refused():
     assert shop.apply_many(log[1:]) == ["applied"]
     with pytest.raises(BandwoodError, match="plan it again"):
         shop.install(plan)
+
+
+def test_refits_in_several_threads_leave_the_linear_algebra_as_it_was(monkeypatch):
+    shops = [new_shop() for _ in range(3)]
+    for number, shop in enumerate(shops):  # each would start within the one before, and end after it
+        monkeypatch.setattr(
+            shop.learner, "until_refit", lambda pause=0.02 * (number + 1): time.sleep(pause) or 1
+        )
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as pool:
+        list(pool.map(Recommender.plan_refit, shops))
+        assert {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"} == {2}

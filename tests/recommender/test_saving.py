@@ -152,11 +152,11 @@ def test_a_crash_in_mid_write_leaves_the_previous_file(path):
 def test_saving_keeps_links_and_permissions(shop, path):
     link = path.with_name("current")
     link.symlink_to(path)
-    path.chmod(0o600)
+    path.chmod(0o640)
     serve(shop, visitors(5))
     shop.save(link)
     assert link.is_symlink()
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert path.stat().st_mode & 0o777 == 0o640
     assert Recommender.load(path).events_learned == shop.events_learned
 
 
@@ -167,16 +167,20 @@ def test_a_bad_path_is_one_line(shop, tmp_path):
                 call(bad)
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", range(1, model_file.FORMAT + 1))
 def test_files_of_every_format_still_open(version):
     folder = format_samples.folder(version)
     samples = json.loads((folder / "expected.json").read_text())
     assert samples
     for policy, expected in samples.items():
-        shop = Recommender.load(folder / f"{policy}.bandwood")
+        shop = Recommender.load(folder / f"{policy}.bandwood", clock=Clock(format_samples.NOW))
         # The default policy has since come to count variances a little differently.
         tolerance = 5e-3 if (version, policy) == (1, "adaptive") else 1e-4
         assert format_samples.scores(shop) == pytest.approx(expected["scores"], abs=tolerance), policy
         assert shop.reward(expected["decision"], expected["item"]) == "duplicate"
         assert shop.flush() == 1
         assert len(serve(shop, visitors(5))) == 5
+
+
+def test_a_new_file_is_for_its_owner_only(path):
+    assert path.stat().st_mode & 0o777 == 0o600
