@@ -45,10 +45,10 @@ def catalog():
 def test_each_term_takes_the_step_of_a_kalman_filter_without_covariances_between_terms(catalog):
     rng = np.random.default_rng(1)
     fitted = teach(Adaptive(ball=False).start(catalog.tree, 0), *traffic(catalog, rng, 2048)).fitted
-    state = fitted.state._replace(drift=fitted.state.drift._replace(rate=0.0))
-    learner, posterior = AdaptiveLearner(replace(fitted, state=state)), state.posterior
+    parts = fitted.parts._replace(drift=fitted.parts.drift._replace(rate=0.0))
+    learner, posterior = AdaptiveLearner(replace(fitted, parts=parts)), parts.posterior
     contexts, items, payoffs = traffic(catalog, rng, 1)
-    features, shared = transform_all(state.basis, contexts)[0][0], posterior.shared
+    features, shared = transform_all(parts.basis, contexts)[0][0], posterior.shared
     blocks = posterior.nodes["block"][catalog.path(items[0])]
     assert (blocks != NO_BLOCK).all() and len(shared.mean)
     terms = [(posterior.blocks.mean[block], posterior.blocks.covariance[block], features) for block in blocks]
@@ -70,7 +70,7 @@ def test_each_term_takes_the_step_of_a_kalman_filter_without_covariances_between
 def test_an_items_variance_is_that_of_all_its_terms(catalog):
     rng = np.random.default_rng(1)
     learner = teach(Adaptive(ball=False).start(catalog.tree, 0), *traffic(catalog, rng, 2048))
-    (basis, posterior, *_), (contexts, items, _) = learner.fitted.state, traffic(catalog, rng, 1)
+    (basis, posterior, *_), (contexts, items, _) = learner.fitted.parts, traffic(catalog, rng, 1)
     features, shared = transform_all(basis, contexts)[0][0], posterior.shared
     pairs = features[shared.features] * catalog.tree.centre[items[0], shared.axes]
     blocks = posterior.nodes["block"][catalog.path(items[0])]
@@ -100,7 +100,7 @@ def test_the_ball_corrects_by_what_the_same_context_paid(catalog):
     visitors, items, _ = traffic(catalog, rng, 3000)
     visits, likes = np.arange(3000) % 60, rng.random((60, len(catalog.tree.kind))) < 0.4
     learner = teach(Adaptive().start(catalog.tree, 0), visitors[visits], items, likes[visits, items] * 1.0)
-    learner.fitted.state.ball.strengths[:] = 0, 0, 30
+    learner.fitted.parts.ball.strengths[:] = 0, 0, 30
     for row in range(40):
         shows = np.count_nonzero((visits == row) & (items == items[row]))
         parts = learner.explain(visitors[[row]], items[row])

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from bandwood.arrays import Doubles, Floats, Ints, Records, grown
 from bandwood.catalog.layers import cluster_of, outline
-from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, SIMILAR, Tree
+from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, ROOT, SIMILAR, Tree
 from bandwood.context.scaling import fit_scaling, scaled
 from bandwood.policies.adaptive import training
-from bandwood.policies.adaptive.exploration.bonus import Exploration
+from bandwood.policies.adaptive.exploration.bonus import optimism_for
 from bandwood.policies.adaptive.guard import Guard, new_guard, with_new_cells
 from bandwood.policies.adaptive.history import WINDOW, History
 from bandwood.policies.adaptive.model import ball as balls
@@ -23,7 +23,7 @@ from bandwood.policies.adaptive.retrieval.bounds import Bounds, new_bounds, refr
 from bandwood.policies.adaptive.retrieval.parts import Parts
 from bandwood.policies.adaptive.settings import Settings
 
-EXPLORATION, DRIFT = Exploration(), Drift()
+DRIFT = Drift()
 FIRST_REFIT = 64
 LONGEST_REPLAY = 10_000
 NO_USERS = np.zeros(0, np.int64)
@@ -34,7 +34,7 @@ class Fitted:
     settings: Settings
     seed: int
     tree: Tree
-    state: Parts
+    parts: Parts
     priors: priors.Priors
     guard: Guard
     sample: sample.Sample
@@ -56,13 +56,14 @@ def blank(settings: Settings, tree: Tree, seed: int) -> Fitted:
     has_clusters = settings.tree and np.isin(tree.kind[1:], (CATEGORY, SIMILAR)).any()
     first = priors.first_priors(related=bool(has_clusters or axis_variances.any()))
     basis = features.fit_basis(fit_scaling(nothing), nothing, first.relevance, np.random.default_rng(seed))
-    state = _untrained(settings, tree, basis, first, axis_variances, None)
+    parts = _untrained(settings, tree, basis, first, axis_variances, None)
     no_sample = sample.Sample(nothing, np.zeros(0, np.int64))
-    return refreshed(Fitted(settings, int(seed), tree, state, first, new_guard(), no_sample))
+    return refreshed(Fitted(settings, int(seed), tree, parts, first, new_guard(), no_sample))
 
 
 def assembled(
     settings: Settings,
+    tree: Tree,
     basis: features.Basis,
     gaussians: posterior.Posterior,
     ball: balls.Ball,
@@ -71,13 +72,15 @@ def assembled(
     drift = DRIFT
     if life := settings.half_life:
         drift = drift._replace(leap=min(drift.leap, float(life)), fading=math.log(2) / life)
-    ball = ball._replace(fading=drift.fading or math.log(2) / drift.leap if drift.leap else 0.0)
-    return Parts(basis, gaussians, drift, ball, features.PROBES * settings.ball, bounds, EXPLORATION)
+    ball = ball._replace(fading=drift.fading or math.log(2) / (4 * WINDOW))
+    return Parts(
+        basis, gaussians, drift, ball, features.PROBES * settings.ball, bounds, optimism_for(tree.size[ROOT])
+    )
 
 
 def needs_refit(fitted: Fitted) -> bool:
     """Whether the latest contexts or payoffs have left the range that the model was fitted to."""
-    known, factor = fitted.sample.contexts, fitted.state.basis.scaling.factor
+    known, factor = fitted.sample.contexts, fitted.parts.basis.scaling.factor
     latest = fitted.history.contexts_since(fitted.checked)
     if latest.shape[1] > known.shape[1]:
         return True
@@ -94,34 +97,27 @@ def refitted(old: Fitted) -> Fitted:
     if not len(events):
         return replace(old)
     kept = sample.merged(old.sample, contexts, events["number"])
-    rows = sample.with_stand_ins(kept.contexts, old.state.basis)
+    rows = sample.with_stand_ins(kept.contexts, old.parts.basis)
     basis, new_priors = _fit_features(old, rows, contexts, events)
-    before = old.state.posterior
-    state = _untrained(
-        old.settings, old.tree, basis, new_priors, before.shared.axis_variances, old.state.ball
+    before = old.parts.posterior
+    parts = _untrained(
+        old.settings, old.tree, basis, new_priors, before.shared.axis_variances, old.parts.ball
     )
     scale = payoffs.fit_payoff_scale(events["payoff"], old.payoff_scale, afresh=old.can_replay)
-    guard = with_new_cells(
-        old.guard, features.transform_all(old.state.basis, features.landmark_contexts(basis))[1]
-    )
-    new = replace(old, state=state, priors=new_priors, guard=guard, sample=kept, payoff_scale=scale)
+    _, nearest_cells = features.transform_all(old.parts.basis, features.landmark_contexts(basis))
+    guard = with_new_cells(old.guard, nearest_cells)
+    new = replace(old, parts=parts, priors=new_priors, guard=guard, sample=kept, payoff_scale=scale)
     if not old.can_replay:
-        seen = (features.transform_all(each, rows)[0] for each in (old.state.basis, basis))
-        everything, same = (
-            np.arange(len(old.tree.kind), dtype=np.int32),
-            np.eye(len(before.shared.axis_variances)),
-        )
-        carry.carry(before, state.posterior, everything, carry.weight_map(*seen), same, basis.power)
-        if scale[:2] != old.payoff_scale[:2]:
-            shift = _log_odds(scale, events) - _log_odds(old.payoff_scale, events)
-            state.posterior.slots[posterior.INTERCEPT] += shift, posterior.FIRST_INTERCEPT[1]
-    return _refilled(new, old, replay=old.can_replay)
+        # Frequent contexts hold most of the evidence, so they weigh more in how it is rewritten.
+        frequent = sample.widened(contexts[:: len(contexts) // sample.SAMPLE_SIZE + 1], rows.shape[1])
+        _carry_to_new_features(old, new, np.r_[rows, frequent], events)
+    return _relearned(new, old)
 
 
 def regrown(old: Fitted, tree: Tree, moved: Ints) -> Fitted:
-    moved, basis, before = moved[: len(old.tree.kind)], old.state.basis, old.state.posterior
-    state = _untrained(
-        old.settings, tree, basis, old.priors, _axis_variances(old.settings, tree), old.state.ball
+    moved, basis, before = moved[: len(old.tree.kind)], old.parts.basis, old.parts.posterior
+    parts = _untrained(
+        old.settings, tree, basis, old.priors, _axis_variances(old.settings, tree), old.parts.ball
     )
     # The events of an item that is gone still teach the nearest of its clusters that is not.
     survivors = np.flatnonzero(moved != NO_NODE).astype(np.int32)
@@ -131,28 +127,25 @@ def regrown(old: Fitted, tree: Tree, moved: Ints) -> Fitted:
     if not old.can_replay:
         items = np.flatnonzero((old.tree.kind == ITEM) & (moved != NO_NODE))
         by_item = carry.weight_map(old.tree.centre[items], tree.centre[moved[items]])
-        carry.carry(before, state.posterior, moved, np.eye(len(basis.power)), by_item, basis.power)
-        carry.keep_item_means(old.tree, before, tree, state.posterior, moved)
-    new = replace(
-        old,
-        tree=tree,
-        state=state,
-        history=History([(contexts, events)]),
-        guard=Guard(*map(np.copy, old.guard)),
-    )
-    return _refilled(new, old, replay=old.can_replay)
+        carry.carry(before, parts.posterior, moved, np.eye(len(basis.power)), by_item, basis.power)
+        carry.keep_item_means(old.tree, before, tree, parts.posterior, moved)
+    history, guard = History([(contexts, events)]), Guard(*map(np.copy, old.guard))
+    return _relearned(replace(old, tree=tree, parts=parts, history=history, guard=guard), old)
 
 
 def followed(old: Fitted, tree: Tree, changed: Ints) -> Fitted:
     """After an edit of the tree. The old arrays are changed."""
-    state, nodes = old.state, len(tree.kind)
-    gaussians = state.posterior._replace(nodes=grown(state.posterior.nodes, nodes))
-    bounds = state.bounds._replace(nodes=grown(state.bounds.nodes, nodes))
+    parts, nodes = old.parts, len(tree.kind)
+    gaussians = parts.posterior._replace(nodes=grown(parts.posterior.nodes, nodes))
+    bounds = parts.bounds._replace(nodes=grown(parts.bounds.nodes, nodes))
     added = posterior.add_nodes(gaussians, tree, clusters=old.settings.tree)
-    refresh_all(
-        tree, gaussians, state.drift, state.exploration, bounds, np.r_[changed, added].astype(np.int32), True
-    )
-    return replace(old, tree=tree, state=state._replace(posterior=gaussians, bounds=bounds))
+    parts = assembled(old.settings, tree, parts.basis, gaussians, parts.ball, bounds)
+    new = replace(old, tree=tree, parts=parts)
+    stale = np.r_[changed, added].astype(np.int32)
+    if len(stale) > nodes // 16:  # one pass over the tree is then quicker than a climb from each
+        return refreshed(new)
+    refresh_all(tree, gaussians, parts.drift, parts.optimism, bounds, stale, True)
+    return new
 
 
 def without_contexts(old: Fitted, before: int) -> Fitted:
@@ -161,9 +154,10 @@ def without_contexts(old: Fitted, before: int) -> Fitted:
     history = History([(contexts[events["number"] >= before], events[events["number"] >= before])])
     recent = old.sample.numbers >= before
     kept_sample = sample.Sample(old.sample.contexts[recent], old.sample.numbers[recent])
-    state = old.state._replace(ball=_emptied(old.state.basis, old.state.ball))
-    new = replace(old, state=state, history=history, sample=kept_sample, erased=before)
-    return _refilled(new, old, replay=False)
+    parts = old.parts._replace(ball=_emptied(old.parts.basis, old.parts.ball))
+    new = replace(old, parts=parts, history=history, sample=kept_sample, erased=before)
+    _pass_history(new, training.REMEMBER)
+    return new
 
 
 def without_columns(old: Fitted, columns: Ints) -> Fitted:
@@ -172,11 +166,11 @@ def without_columns(old: Fitted, columns: Ints) -> Fitted:
     def cleared(rows: NDArray[Any], value: float) -> NDArray[Any]:
         return np.where(np.isin(np.arange(rows.shape[-1]), columns), value, rows)
 
-    (contexts, events), basis = old.history.events(), old.state.basis
+    (contexts, events), basis = old.history.events(), old.parts.basis
     scaling = basis.scaling._replace(factor=cleared(basis.scaling.factor, 0))
     return replace(
         old,
-        state=old.state._replace(basis=basis._replace(scaling=scaling)),
+        parts=old.parts._replace(basis=basis._replace(scaling=scaling)),
         priors=old.priors._replace(relevance=cleared(old.priors.relevance, 1)),
         sample=old.sample._replace(contexts=cleared(old.sample.contexts, np.nan)),
         history=History([(cleared(contexts, np.nan), events)]),
@@ -188,7 +182,7 @@ def _fit_features(
 ) -> tuple[features.Basis, priors.Priors]:
     scaling, new = fit_scaling(rows), old.priors
     if old.settings.learn_priors:
-        new = priors.improved(new, old.state.posterior, old.state.basis)
+        new = priors.improved(new, old.parts.posterior, old.parts.basis)
     relevance = np.r_[new.relevance, np.ones(rows.shape[1] - len(new.relevance))]
     if np.count_nonzero(scaling.factor) > features.MOST_LINEAR and old.settings.learn_priors:
         latest = slice(-WINDOW // 4, None)
@@ -213,7 +207,7 @@ def _untrained(
         len(tree.kind), priors.weight_variances(prior, basis), basis.power, axis_variances
     )
     posterior.add_nodes(gaussians, tree, clusters=settings.tree)
-    return assembled(settings, basis, gaussians, _emptied(basis, ball), new_bounds(gaussians))
+    return assembled(settings, tree, basis, gaussians, _emptied(basis, ball), new_bounds(gaussians))
 
 
 def _emptied(basis: features.Basis, old: balls.Ball | None) -> balls.Ball:
@@ -224,25 +218,41 @@ def _emptied(basis: features.Basis, old: balls.Ball | None) -> balls.Ball:
     return balls.empty_ball(basis, np.median(old.radii, axis=0), old.fits)._replace(fading=old.fading)
 
 
-def _refilled(new: Fitted, old: Fitted, *, replay: bool) -> Fitted:
-    """Put the history in the ball, and in a `replay` learn it again."""
-    (contexts, events), state = new.history.events(), new.state
-    events["payoff"] = new.payoff_scale.normalised(events["payoff"])
-    if replay:
-        # Slots and items are slow to sort out which earned what, so each replay starts from the last.
-        means = old.state.posterior.slots[: posterior.SLOTS, 0]
-        state.posterior.slots[: posterior.SLOTS, 0] = (means - means[0]) * (means != 0)
-    mode, scratch = training.REPLAY if replay else training.REMEMBER, training.new_scratch(state)
-    training.train(
-        new.tree, state, new.guard, scratch, contexts, events, NO_USERS, new.payoff_scale.weight, mode
+def _carry_to_new_features(old: Fitted, new: Fitted, rows: Floats, events: Records) -> None:
+    before, after, basis = old.parts.posterior, new.parts.posterior, new.parts.basis
+    by_context = carry.weight_map(
+        *(features.transform_all(each, rows)[0] for each in (old.parts.basis, basis))
     )
-    rebalance(new.tree, state.posterior)
+    unmoved, by_item = (
+        np.arange(len(old.tree.kind), dtype=np.int32),
+        np.eye(len(before.shared.axis_variances)),
+    )
+    carry.carry(before, after, unmoved, by_context, by_item, basis.power)
+    if new.payoff_scale[:2] != old.payoff_scale[:2]:
+        shift = _log_odds(new.payoff_scale, events) - _log_odds(old.payoff_scale, events)
+        after.slots[posterior.INTERCEPT] += shift, posterior.FIRST_INTERCEPT[1]
+
+
+def _relearned(new: Fitted, old: Fitted) -> Fitted:
+    """Put the history in the ball, and if the posterior was not carried, learn it again."""
+    if old.can_replay:
+        # Slots and items are slow to sort out which earned what, so each replay starts from the last.
+        means = old.parts.posterior.slots[: posterior.SLOTS, 0]
+        new.parts.posterior.slots[: posterior.SLOTS, 0] = (means - means[0]) * (means != 0)
+    _pass_history(new, training.REPLAY if old.can_replay else training.REMEMBER)
+    rebalance(new.tree, new.parts.posterior)
     return refreshed(replace(new, history=History(list(new.history.parts), new.history.joined)))
 
 
+def _pass_history(fitted: Fitted, mode: int) -> None:
+    (contexts, events), parts, scale = fitted.history.events(), fitted.parts, fitted.payoff_scale
+    events["payoff"], scratch = scale.normalised(events["payoff"]), training.new_scratch(parts)
+    training.train(fitted.tree, parts, fitted.guard, scratch, contexts, events, NO_USERS, scale.weight, mode)
+
+
 def refreshed(fitted: Fitted) -> Fitted:
-    state, upwards = fitted.state, outline(fitted.tree).nodes[::-1].copy()
-    refresh_all(fitted.tree, state.posterior, state.drift, state.exploration, state.bounds, upwards, False)
+    parts, upwards = fitted.parts, outline(fitted.tree).nodes[::-1].copy()
+    refresh_all(fitted.tree, parts.posterior, parts.drift, parts.optimism, parts.bounds, upwards, False)
     return fitted
 
 

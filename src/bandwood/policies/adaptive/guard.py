@@ -1,4 +1,4 @@
-"""Decides which events to learn from. Bots and broken trackers show as payoffs far from those expected.
+"""Decides which events to learn from. Bots and broken trackers show as payoffs far from the usual.
 
 All traffic is watched, and so is that of each cell of contexts, since a fault may touch one platform only.
 """
@@ -10,12 +10,15 @@ import numpy as np
 
 from bandwood.arrays import Floats, Ints, Records
 from bandwood.compiled import inner_kernel
+from bandwood.policies.adaptive.model.algebra import int64
 
 ALARM = 10.0  # a log likelihood ratio; a false alarm comes about once in e to this power of tests
 FLOOD = 8.0  # the rise in the odds of a payoff that is taken for a bot
 LONGEST_FLOOD = 32_768  # events; a rise that lasts longer is real
-FALL = 0.75  # the fall in those odds that is taken for a change in tastes
-USER_SHARE = 10.0  # a user counts for at most this many average users
+MATURE = 300.0  # payoffs; before that, a rise is more likely the policy's own doing
+FALL = 0.75  # the fall in the rate of payoff that is taken for a change in tastes
+USER_SHARE = 3.0  # a user counts for at most this many average users,
+FEW_EVENTS = 30.0  # who are taken to have at least this many events
 USER_BUCKETS = 1024
 ALL_TRAFFIC = -1
 
@@ -60,29 +63,35 @@ def is_silent(guard: Guard) -> bool:
 
 
 @inner_kernel
-def admits(guard: Guard, cell: int, user: int, expected: float, payoff: float) -> bool:
-    traffic = guard.traffic[0]
-    # A young model is often wrong, and has little to lose.
-    longest = min(traffic["events"], 2 * FLOOD * traffic["paid"] / max(payoff, 0.2), LONGEST_FLOOD)
-    usual = _is_usual(guard.watches[cell], expected, payoff, longest)
-    usual &= _is_usual(guard.watches[ALL_TRAFFIC], expected, payoff, longest)
-    if not (usual and _within_share(guard, user % USER_BUCKETS)):
+def suspect_events(guard: Guard, events: Records, rate: float, expected: float) -> int:
+    """The length of the list that `events` starts with if it looks like a bot's, or else 0.
+
+    Either far more lists than usual have paid of late, or every slot of this one paid against long odds.
+    `rate` is the usual payoff of a slot, and `expected` that of this list's first.
+    """
+    traffic, length, paid, best = guard.traffic[0], 0, 0, 0.0
+    while length < len(events) and events[length]["slot"] == length:
+        payoff = min(events[length]["payoff"], 1.0)
+        length, paid, best = length + 1, paid + (payoff > 0), max(best, payoff)
+    usual = 1 - (1 - max(expected, rate)) * math.exp((length - 1) * math.log(1 - rate))
+    flooded = _is_flooded(guard.watches[ALL_TRAFFIC], traffic, usual, best, length)
+    clicked_through = paid == length > 2 and traffic["paid"] > 0 and -length * math.log(rate) > ALARM
+    return length if flooded or clicked_through else 0
+
+
+@inner_kernel
+def admits(guard: Guard, cell: int, user: int, rate: float, expected: float, payoff: float) -> bool:
+    traffic, watch, overall = guard.traffic[0], guard.watches[cell], guard.watches[ALL_TRAFFIC]
+    watch["unpaid"] = 0 if payoff > 0 else watch["unpaid"] + expected
+    overall["unpaid"] = 0 if payoff > 0 else overall["unpaid"] + expected
+    watch["held"] = max(watch["held"], overall["held"])  # or a lasting rise would be held back twice
+    flooded = _is_flooded(watch, traffic, max(expected, rate), payoff, int64(1))
+    silent = max(watch["unpaid"], overall["unpaid"]) > ALARM
+    if flooded or silent or not _within_share(guard, user % USER_BUCKETS):
         return False
     traffic["events"] += 1
     traffic["paid"] += payoff
     return True
-
-
-@inner_kernel
-def is_clicked_through(guard: Guard, events: Records, first: int) -> int:
-    """If every slot of the list that starts here paid, which is too unlikely for a person, its length."""
-    length = 0
-    while first + length < len(events) and events[first + length]["slot"] == length:
-        if events[first + length]["payoff"] <= 0:
-            return 0
-        length += 1
-    rate = (guard.traffic[0]["paid"] + 1) / (guard.traffic[0]["events"] + 2)
-    return length if length > 2 and -length * math.log(rate) > ALARM else 0
 
 
 @inner_kernel
@@ -97,26 +106,23 @@ def tastes_changed(guard: Guard, expected: float, payoff: float) -> bool:
 
 
 @inner_kernel
-def _is_usual(watch: Records, expected: float, payoff: float, longest: float) -> bool:
-    watch["unpaid"] = 0 if payoff > 0 else watch["unpaid"] + expected
-    watch["flood"] = min(max(watch["flood"] + _log_ratio(FLOOD, expected, payoff), 0.0), 2 * ALARM)
-    flooded = watch["flood"] > ALARM
-    watch["held"] = (watch["held"] + flooded) * (watch["flood"] > 0)
-    return bool(watch["unpaid"] <= ALARM and not (flooded and watch["held"] < longest))
+def _is_flooded(watch: Records, traffic: Records, expected: float, payoff: float, events: int) -> bool:
+    """It goes by the earlier payoffs only, so a false alarm biases nothing, and the bar can be low."""
+    flooded = watch["flood"] > ALARM / 2
+    log_ratio = payoff * math.log(FLOOD) - math.log(1 + (FLOOD - 1) * expected)
+    watch["flood"] = min(max(watch["flood"] + log_ratio, 0.0), 2 * ALARM)
+    watch["held"] = (watch["held"] + flooded * events) * (watch["flood"] > 0)
+    return bool(
+        flooded and traffic["paid"] > MATURE and watch["held"] < min(traffic["events"], LONGEST_FLOOD)
+    )
 
 
 @inner_kernel
 def _within_share(guard: Guard, bucket: int) -> bool:
     traffic, events = guard.traffic[0], guard.users[bucket]
-    if events > USER_SHARE * max(traffic["user_events"] / max(traffic["users"], 1.0), USER_SHARE):
+    if events > USER_SHARE * max(traffic["user_events"] / max(traffic["users"], 1.0), FEW_EVENTS):
         return False
     traffic["users"] += events == 0
     traffic["user_events"] += 1
     guard.users[bucket] += 1
     return True
-
-
-@inner_kernel
-def _log_ratio(factor: float, expected: float, payoff: float) -> float:
-    """How much likelier the payoff is if its odds are `factor` times those expected."""
-    return payoff * math.log(factor) - math.log(1 + (factor - 1) * expected)

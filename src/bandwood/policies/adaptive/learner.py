@@ -62,7 +62,7 @@ class AdaptiveLearner:
         _score(
             fitted.tree,
             allowed,
-            fitted.state,
+            fitted.parts,
             self._workspace(),
             np.ascontiguousarray(contexts),
             requests,
@@ -93,11 +93,11 @@ class AdaptiveLearner:
         modelled = match_moments(found["every_item"] + total, variance, 0.0)[0]
         low, unit = self.payoff_scale.low, self.payoff_scale.unit or 1.0
         scale = unit * modelled / lifted
-        parts = {"all items": low + scale * base} | {
+        named = {"all items": low + scale * base} | {
             name: scale * slope * term for name, term in terms.items()
         }
-        parts["similar contexts"] = unit * round(expected - modelled, 12)
-        return {name: float(part) for name, part in parts.items()}
+        named["similar contexts"] = unit * round(expected - modelled, 12)
+        return {name: float(part) for name, part in named.items()}
 
     def learn(
         self,
@@ -122,7 +122,7 @@ class AdaptiveLearner:
         weight = fitted.payoff_scale.weight
         _train(
             fitted.tree,
-            fitted.state,
+            fitted.parts,
             fitted.guard,
             self._scratch,
             contexts,
@@ -167,13 +167,13 @@ class AdaptiveLearner:
     def _hold(self, fitted: Fitted) -> None:
         self.fitted, self._scratch, self._threads = (
             fitted,
-            training.new_scratch(fitted.state),
+            training.new_scratch(fitted.parts),
             threading.local(),
         )
 
     def _workspace(self) -> Workspace:
         if not hasattr(self._threads, "workspace"):
-            self._threads.workspace = new_workspace(self.fitted.state)
+            self._threads.workspace = new_workspace(self.fitted.parts)
         workspace: Workspace = self._threads.workspace
         return workspace
 
@@ -182,7 +182,7 @@ class AdaptiveLearner:
         _score(
             self.fitted.tree,
             EVERYTHING,
-            self.fitted.state,
+            self.fitted.parts,
             self._workspace(),
             np.ascontiguousarray(contexts),
             GIVEN,

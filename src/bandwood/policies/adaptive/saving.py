@@ -31,14 +31,14 @@ _ENTRY, _BOUND, _WATCH = (
 
 
 def stored(fitted: Fitted) -> schema.StoredAdaptive:
-    state, priors, guard, nodes = fitted.state, fitted.priors, fitted.guard, len(fitted.tree.kind)
+    parts, priors, guard, nodes = fitted.parts, fitted.priors, fitted.guard, len(fitted.tree.kind)
     contexts, events = fitted.history.events()
     return {
         "seed": fitted.seed,
-        "basis": _stored_basis(state.basis),
-        "posterior": _stored_posterior(state.posterior, nodes),
-        "ball": _stored_ball(state.ball),
-        "bounds": _columns(state.bounds.nodes[:nodes], _BOUND, weights=state.bounds.weights),
+        "basis": _stored_basis(parts.basis),
+        "posterior": _stored_posterior(parts.posterior, nodes),
+        "ball": _stored_ball(parts.ball),
+        "bounds": _columns(parts.bounds.nodes[:nodes], _BOUND, weights=parts.bounds.weights),
         "priors": {
             "variances": priors.variances,
             "first_guess": priors.first_guess,
@@ -73,7 +73,7 @@ def restored(settings: Settings, tree: Tree, saved: schema.StoredAdaptive) -> Fi
         settings,
         saved["seed"],
         tree,
-        assembled(settings, basis, posterior, _ball(saved["ball"], basis), bounds),
+        assembled(settings, tree, basis, posterior, _ball(saved["ball"], basis), bounds),
         Priors(priors["variances"], priors["first_guess"], priors["relevance"]),
         Guard(_records(guard, _WATCH, WATCH), np.array([tuple(guard["traffic"])], TRAFFIC), guard["users"]),
         Sample(saved["sample_contexts"], saved["sample_numbers"]),

@@ -9,7 +9,7 @@ from bandwood.arrays import Doubles, Floats, Ints, Longs, Records
 from bandwood.catalog.allowed import Allowed
 from bandwood.catalog.tree import NO_NODE, Tree
 from bandwood.compiled import inner_kernel, lean_kernel
-from bandwood.policies.adaptive.exploration.bonus import bonus, item_bonus
+from bandwood.policies.adaptive.exploration.bonus import CLUSTER_WORTH, SHARED_WORTH, bonus, item_bonus
 from bandwood.policies.adaptive.exploration.sampling import hashed_uniform, maillard_weights, request_seed
 from bandwood.policies.adaptive.model.algebra import int64
 from bandwood.policies.adaptive.model.ball import Tallies, correct, gather, is_useful, new_tallies
@@ -51,11 +51,11 @@ class Scored(NamedTuple):
     values: Doubles
 
 
-def new_workspace(state: Parts) -> Workspace:
-    context = new_transformed(state.basis)
+def new_workspace(parts: Parts) -> Workspace:
+    context = new_transformed(parts.basis)
     cache, tallies = (
-        new_context_cache(state.posterior, context.features),
-        new_tallies(len(state.posterior.nodes)),
+        new_context_cache(parts.posterior, context.features),
+        new_tallies(len(parts.posterior.nodes)),
     )
     return Workspace(context, cache, tallies, new_shortlists(), np.zeros(1, PREDICTION))
 
@@ -64,47 +64,47 @@ def new_workspace(state: Parts) -> Workspace:
 def score(
     tree: Tree,
     allowed: Allowed,
-    state: Parts,
+    parts: Parts,
     work: Workspace,
     contexts: Floats,
     tail_share: float,
     out: Scored,
 ) -> None:
     """Make a menu for each context, a `tail_share` of them with tail items. Or score the GIVEN items."""
-    given, clock, values = tail_share == GIVEN, state.posterior.totals[0]["clock"], out.values
+    given, clock, values = tail_share == GIVEN, parts.posterior.totals[0]["clock"], out.values
+    # A ball that corrects nothing still brings candidates.
+    probes = parts.probes if is_useful(parts.ball) else min(parts.probes, 1)
     for row in range(len(contexts)):
-        transform(state.basis, contexts[row], work.context)
-        prepare(state.posterior, work.cache)
+        transform(parts.basis, contexts[row], work.context)
+        prepare(parts.posterior, work.cache)
         gather(
-            state.ball,
+            parts.ball,
             work.context,
-            state.probes * is_useful(state.ball),
+            probes,
             int64(NO_NODE),
             clock,
             work.tallies,
         )
         start = out.starts[row]
-        stop = out.starts[row + 1] if given else _retrieve(tree, allowed, state, work, tail_share, row, out)
+        stop = out.starts[row + 1] if given else _retrieve(tree, allowed, parts, work, tail_share, row, out)
         for entry in range(start, stop):
-            found = _score_item(tree, state, work, out.items[entry], given)
+            found = _score_item(tree, parts, work, out.items[entry], given)
             values[WEIGHT, entry], values[VARIANCE, entry], values[SCORE, entry] = found
         if not given:
-            maillard_weights(
-                state.exploration.softness, values[WEIGHT, start:stop], values[VARIANCE, start:stop]
-            )
+            maillard_weights(values[WEIGHT, start:stop], values[VARIANCE, start:stop])
             for entry in range(start, stop):
                 values[TAIL_WEIGHT, entry] = values[WEIGHT, entry] - TIER
 
 
 @inner_kernel
 def _retrieve(
-    tree: Tree, allowed: Allowed, state: Parts, work: Workspace, tail_share: float, row: int, out: Scored
+    tree: Tree, allowed: Allowed, parts: Parts, work: Workspace, tail_share: float, row: int, out: Scored
 ) -> int:
     """Add a context's candidates, and return where those to be scored stop. Any from the tail follow them."""
-    seed = request_seed(state.posterior.totals[0]["clock"], work.context.features)
+    seed = request_seed(parts.posterior.totals[0]["clock"], work.context.features)
     stop = end = out.starts[row]
     for turn in range(1 + (hashed_uniform(seed, int64(NO_NODE)) < tail_share)):
-        count = search(tree, allowed, state, work.cache, work.tallies, seed, turn == 1, work.shortlists)
+        count = search(tree, allowed, parts, work.cache, work.tallies, seed, turn == 1, work.shortlists)
         for found in work.shortlists.items[:count]:
             out.items[end], out.values[SCORE, end] = found["node"], np.nan
             out.values[WEIGHT, end], out.values[TAIL_WEIGHT, end] = LAST_RESORT, 0
@@ -116,26 +116,24 @@ def _retrieve(
 
 @inner_kernel
 def _score_item(
-    tree: Tree, state: Parts, work: Workspace, item: int, plain: bool
+    tree: Tree, parts: Parts, work: Workspace, item: int, plain: bool
 ) -> tuple[float, float, float]:
     """An upper bound on the log-odds (if `plain`, their mean), their variance, and the expected payoff."""
-    posterior, exploration, parts = state.posterior, state.exploration, work.prediction[0]
-    mean, variance = predict_item(tree, posterior, state.drift, item, work.cache, parts)
+    posterior, terms = parts.posterior, work.prediction[0]
+    mean, variance = predict_item(tree, posterior, parts.drift, item, work.cache, terms)
     sums = work.tallies.sums[work.tallies.rows[item]]
     modelled = match_moments(mean, variance, 0.0)[0]
-    expected, kept = correct(state.ball, sums, modelled)
+    expected, kept = correct(parts.ball, sums, modelled)
     if plain:
         return mean + logit(expected) - logit(modelled), variance, expected
     information = posterior.totals[0]["information"]
-    inherited = (
-        exploration.cluster * parts["cluster_variance"] + exploration.shared * parts["shared_variance"]
-    )
-    mean += item_bonus(exploration, information, posterior.nodes[item], parts["own_variance"])
-    mean += bonus(exploration, information, inherited, 0.0)
+    inherited = CLUSTER_WORTH * terms["cluster_variance"] + SHARED_WORTH * terms["shared_variance"]
+    mean += item_bonus(parts.optimism, information, posterior.nodes[item], terms["own_variance"])
+    mean += bonus(parts.optimism, information, inherited, 0.0)
     # One payoff can only be so good: under a large variance, what counts is how likely the item is to pay.
-    flatten = 1 / math.sqrt(1 + exploration.flat * variance)
+    flatten = 1 / math.sqrt(1 + variance)
     bound = mean * flatten
     if kept < 1:
-        optimistic, kept = correct(state.ball, sums, sigmoid(bound))
+        optimistic, kept = correct(parts.ball, sums, sigmoid(bound))
         bound = logit(optimistic)
     return bound, variance * flatten * flatten * kept, expected

@@ -4,19 +4,20 @@ from bandwood.arrays import Doubles, Floats
 from bandwood.compiled import inner_kernel
 from bandwood.policies.adaptive.model.algebra import dot
 
+SOFTNESS = 0.008  # the share of its variance by which an item may trail the best and still be drawn
 BLIND_EVENTS = 20  # while it has seen about this few, the policy mostly picks at random
 SPREAD_IN_SILENCE = 0.03
 
 
 @inner_kernel
-def maillard_weights(softness: float, bounds: Doubles, variances: Doubles) -> None:
+def maillard_weights(bounds: Doubles, variances: Doubles) -> None:
     """Replace upper bounds by log weights: about how likely each is to be the best (Bian and Jun 2022)."""
     best = -1e300
     for bound in bounds:
         best = max(best, bound)
     for index in range(len(bounds)):
         gap = best - bounds[index]
-        bounds[index] = -gap * gap / (2 * softness * variances[index] + 1e-5)
+        bounds[index] = -gap * gap / (2 * SOFTNESS * variances[index] + 1e-5)
 
 
 def uniform_share(spread: float, events: int, *, silent: bool) -> float:

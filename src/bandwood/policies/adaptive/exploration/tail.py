@@ -7,19 +7,20 @@ import math
 
 from bandwood.arrays import Records
 from bandwood.compiled import inner_kernel
-from bandwood.policies.adaptive.exploration.bonus import Exploration
 
 NOT_IN_TAIL = -1e4
+DEVIATIONS = 3.0  # of the prior, by which an untried item might pass its mean
+STAKE = 0.6  # the exposure that costs an item one in log-odds
+JITTER = 0.8  # varies the order of such items between requests
 BUDGET, DECAY = 50.0, 0.8  # the share starts to fall once this much has been paid, and falls with this power
 LEAST_DRAWS = 0.15  # fewer requests look for such items once a smaller share of their draws would do
 
 
 @inner_kernel
-def tail_bonus(exploration: Exploration, node: Records) -> float:
+def tail_bonus(node: Records) -> float:
     """Each show lowers it, so that many items get a few tries."""
-    if node["exposure"] > exploration.tried:
-        return NOT_IN_TAIL
-    return float(exploration.tail * math.sqrt(min(node["prior"], 4.0)) - node["exposure"] / exploration.stake)
+    left = DEVIATIONS * math.sqrt(min(node["prior"], 4.0)) - node["exposure"] / STAKE
+    return float(left if left > 0 else NOT_IN_TAIL)
 
 
 def tail_shares(paid: float, items: int) -> tuple[float, float]:

@@ -16,12 +16,8 @@ SLOT_DRIFT = 0.01  # a page's layout changes more slowly than tastes
 
 class Drift(NamedTuple):
     rate: float = 6e-7  # the share of each prior variance that an event renews
-    leap: float = 200_000.0  # how far a change in tastes moves the clock
+    leap: float = 350_000.0  # how far a change in tastes moves the clock
     fading: float = 0.0  # the rate at which evidence loses weight: log 2 over the half-life, or 0
-    shared: float = 0.25
-    item_block: float = 0.35
-    cluster_block: float = 0.05
-    keep: float = 0.5
 
 
 @inner_kernel
@@ -44,23 +40,24 @@ def age(posterior: Posterior, drift: Drift, number: int) -> None:
     if share < SMALLEST_STEP:
         return
     node["aged"] = posterior.totals[0]["clock"]
-    keep = 1.0 if drift.fading else drift.keep
-    node["mean"] *= 1 - share * keep
+    # Drift keeps the variance of the whole, so the mean shrinks half as fast. Fading evidence does not.
+    shrink = share if drift.fading else share / 2
+    node["mean"] *= 1 - shrink
     node["exposure"] *= 1 - share
     node["variance"] += share * (node["prior"] - node["variance"])
     if node["block"] != NO_BLOCK:
         block = node["block"]
-        _decay(blocks.mean[block], blocks.covariance[block], blocks.prior[node["level"]], share, keep)
+        _decay(blocks.mean[block], blocks.covariance[block], blocks.prior[node["level"]], share, shrink)
         blocks.covariance[block, 0, 0] = node["variance"]
     if number == ROOT:
-        _decay(shared.mean, shared.covariance, shared.prior, share * drift.shared, keep)
+        _decay(shared.mean, shared.covariance, shared.prior, share, shrink)
         for slot in posterior.slots:
             slot[1] = max(min(slot[1] + SLOT_DRIFT * share, 1.0), slot[1])
 
 
 @shared_kernel
-def _decay(mean: Floats, covariance: Floats, prior: Floats, share: float, keep: float) -> None:
-    add(mean, -share * keep, mean)
+def _decay(mean: Floats, covariance: Floats, prior: Floats, share: float, shrink: float) -> None:
+    add(mean, -shrink, mean)
     for row in range(len(mean)):
         add(covariance[row], -share, covariance[row])
         covariance[row, row] += share * prior[row]

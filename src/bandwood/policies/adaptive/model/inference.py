@@ -24,6 +24,7 @@ from bandwood.policies.adaptive.model.posterior import (
 )
 
 LONGEST_PATH = 64
+EARNED_BY_ITEM, EARNED_BY_CLUSTER = 0.5, 0.03
 
 
 class Gains(NamedTuple):
@@ -57,7 +58,7 @@ def predict(
         node = posterior.nodes[number]
         if node["level"] != NO_LEVEL:
             age(posterior, drift, number)
-            _offer_block(posterior, drift, node, event["payoff"] > 0)
+            _offer_block(posterior, node, event["payoff"] > 0)
             if node["block"] == NO_BLOCK:
                 mean, variance = mean + node["mean"], variance + node["variance"] + node["context_variance"]
             else:
@@ -113,10 +114,10 @@ def _summarise(node: Records, mean: Floats, covariance: Floats, power: Floats) -
 
 
 @inner_kernel
-def _offer_block(posterior: Posterior, drift: Drift, node: Records, pays: bool) -> None:
+def _offer_block(posterior: Posterior, node: Records, pays: bool) -> None:
     """A node earns one when its squared errors, times the variance that it would explain, are enough."""
     totals, blocks = posterior.totals[0], posterior.blocks
-    needed = drift.item_block if node["level"] == ONE_ITEM else drift.cluster_block
+    needed = EARNED_BY_ITEM if node["level"] == ONE_ITEM else EARNED_BY_CLUSTER
     earned = (node["squared_error"] + pays + 0.05) * node["context_variance"] > needed
     if node["block"] == NO_BLOCK and earned and totals["blocks"] < MOST_BLOCKS:
         node["block"] = block = totals["blocks"]

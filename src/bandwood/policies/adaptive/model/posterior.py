@@ -124,16 +124,12 @@ def _levels(tree: Tree, nodes: Ints) -> Ints:
     return levels.astype(np.int32)
 
 
-UNUSUAL = 2.0
-PAIR_POWER = 0.25
-
-
 def _unusualness(tree: Tree, shared: Shared, items: Ints) -> Floats:
     """An item far from the others in its features is likelier to be far from them in its payoff."""
     distances = np.square(tree.centre[items, : len(shared.axis_variances)]) @ _whitening(
         shared.axis_variances
     )
-    return np.asarray(distances.clip(1, 3) ** UNUSUAL)
+    return np.asarray(distances.clip(1, 3) ** 2)
 
 
 def _whitening(axis_variances: Floats) -> Floats:
@@ -144,7 +140,7 @@ def _whitening(axis_variances: Floats) -> Floats:
 
 def _shared(prior: Floats, power: Floats, axis_variances: Floats) -> Shared:
     """On the pairs that could explain the most. Each item feature is paired with the constant first."""
-    worth = np.outer(axis_variances**PAIR_POWER, np.r_[1e9, (prior * power)[1:]]).ravel()
+    worth = np.outer(axis_variances**0.25, np.r_[1e9, (prior * power)[1:]]).ravel()
     chosen = np.sort(np.argsort(-worth, kind="stable")[:MOST_PAIRS])
     axes, features = np.divmod(chosen[worth[chosen] > 0].astype(np.int32), np.int32(len(power)))
     variances = prior[features] * _whitening(axis_variances)[axes]

@@ -12,11 +12,10 @@ from bandwood.policies.adaptive.model.posterior import NO_BLOCK, ONE_ITEM, SHARE
 FIRST_GUESS = np.array([[0.5] * 3, [0.4, 0.05, 0.05], [0.15] * 3, [0.05] * 3, [0.015] * 3, [0.35] * 3])
 # Where items have no features or categories, all that sets them apart falls to their own level.
 LONE_ITEM = 1.1
-PULL = 0.6  # the first guess counts as this many weights that are known exactly
-RELEVANCE_PULL = 2.0
-SHARED_PULL = 3.0
+PULL = 1.5  # the first guess counts as this many weights that are known exactly
 LONGEST_STEP = 5.0
-WIDEST = 300.0
+# Most items have had a show or two, from which a wide prior cannot be told from a low intercept.
+WIDEST = 3.0, 300.0, 300.0
 # A policy that believes items alike stops trying them, and so never sees the evidence against it.
 LEAST_FOR_ITEMS = 0.17
 
@@ -46,9 +45,7 @@ def improved(priors: Priors, posterior: Posterior, basis: Basis) -> Priors:
     scores, information = _scores(posterior)
     kinds = feature_kinds(basis)
     by_kind = kinds[:, None] == np.arange(priors.variances.shape[1])
-    pull = np.full((6, 1), PULL)
-    pull[SHARED] = SHARED_PULL
-    steps = _steps(scores @ by_kind, information @ by_kind, priors.first_guess / priors.variances, pull)
+    steps = _steps(scores @ by_kind, information @ by_kind, priors.first_guess / priors.variances)
     variances = np.minimum(priors.variances * steps, WIDEST)
     variances[ONE_ITEM, CONSTANT] = max(variances[ONE_ITEM, CONSTANT], LEAST_FOR_ITEMS)
     # What all linear features have in common is for the variances to take up.
@@ -56,7 +53,7 @@ def improved(priors: Priors, posterior: Posterior, basis: Basis) -> Priors:
     linear, shares = kinds == LINEAR, column_shares(basis.to_linear)
     own_scores = (scores - common * information)[:, linear].sum(axis=0) @ shares
     own_information = information[:, linear].sum(axis=0) @ shares
-    relevance = priors.relevance * _steps(own_scores, own_information, 1 / priors.relevance, RELEVANCE_PULL)
+    relevance = priors.relevance * _steps(own_scores, own_information, 1 / priors.relevance)
     return Priors(
         variances, priors.first_guess, relevance / relevance.mean() if len(relevance) else relevance
     )
@@ -74,8 +71,8 @@ def screened(contexts: Floats, items: Ints, payoffs: Doubles) -> Doubles:
     return np.asarray((chi_squared - len(busiest)) / np.sqrt(2 * len(busiest)) - 1).clip(0, 30)
 
 
-def _steps(scores: Doubles, information: Doubles, to_guess: Doubles, pull: float | Doubles) -> Doubles:
-    steps = (scores + information + pull * to_guess) / (information + pull)
+def _steps(scores: Doubles, information: Doubles, to_guess: Doubles) -> Doubles:
+    steps = (scores + information + PULL * to_guess) / (information + PULL)
     return np.asarray(steps.clip(1 / LONGEST_STEP, LONGEST_STEP))
 
 

@@ -8,11 +8,13 @@ import numpy as np
 from bandwood.arrays import Floats, Ints, Records
 from bandwood.catalog.tree import ITEM, NO_NODE, Tree
 from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
-from bandwood.policies.adaptive.exploration.bonus import Exploration, item_bonus
+from bandwood.policies.adaptive.exploration.bonus import item_bonus
 from bandwood.policies.adaptive.exploration.tail import NOT_IN_TAIL, tail_bonus
 from bandwood.policies.adaptive.model.algebra import dot, fill, int64
 from bandwood.policies.adaptive.model.drift import Drift, staleness
 from bandwood.policies.adaptive.model.posterior import Posterior
+
+SLACK = 1.5  # standard deviations by which a context may favour the best item of a cluster
 
 BOUND = np.dtype(
     [
@@ -37,14 +39,14 @@ def refresh_all(
     tree: Tree,
     posterior: Posterior,
     drift: Drift,
-    exploration: Exploration,
+    optimism: float,
     bounds: Bounds,
     nodes: Ints,
     climb: bool,
 ) -> None:
     """Bring these nodes up to date in order, and with `climb`, all above each."""
     for node in nodes:
-        refresh(tree, posterior, drift, exploration, bounds, int64(node), climb)
+        refresh(tree, posterior, drift, optimism, bounds, int64(node), climb)
 
 
 @shared_kernel
@@ -52,7 +54,7 @@ def refresh(
     tree: Tree,
     posterior: Posterior,
     drift: Drift,
-    exploration: Exploration,
+    optimism: float,
     bounds: Bounds,
     number: int,
     climb: bool,
@@ -68,23 +70,21 @@ def refresh(
         if tree.kind[number] == ITEM:
             drifted = staleness(posterior, drift, node) * (node["prior"] - node["variance"])
             variance = node["variance"] + node["context_variance"] + drifted
-            bound["excess"] = item_bonus(exploration, information, node, variance)
-            bound["tail_excess"] = bound["excess"] + tail_bonus(exploration, node)
+            bound["excess"] = item_bonus(optimism, information, node, variance)
+            bound["tail_excess"] = bound["excess"] + tail_bonus(node)
         else:
-            _from_children(tree, posterior, exploration, bounds, number)
+            _from_children(tree, posterior, bounds, number)
         number = tree.parent[number] if climb else NO_NODE
 
 
 @inner_kernel
-def _from_children(
-    tree: Tree, posterior: Posterior, exploration: Exploration, bounds: Bounds, number: int
-) -> None:
+def _from_children(tree: Tree, posterior: Posterior, bounds: Bounds, number: int) -> None:
     centre, child = tree.centre[number], tree.first_child[number]
     best, with_tail, squares = NOT_IN_TAIL, NOT_IN_TAIL, 0.0
     while child != NO_NODE:
         if tree.size[child]:
             node, bound, own = posterior.nodes[child], bounds.nodes[child], tree.centre[child]
-            mean = node["mean"] + exploration.slack * node["context_effect"] + dot(own, bounds.weights)
+            mean = node["mean"] + SLACK * node["context_effect"] + dot(own, bounds.weights)
             best = max(best, mean + bound["excess"])
             with_tail = max(with_tail, mean + bound["tail_excess"])
             apart = dot(own, own) - 2 * dot(own, centre) + dot(centre, centre)

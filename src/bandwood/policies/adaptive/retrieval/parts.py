@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from bandwood.policies.adaptive.exploration.bonus import Exploration
 from bandwood.policies.adaptive.model.ball import Ball
 from bandwood.policies.adaptive.model.drift import Drift
 from bandwood.policies.adaptive.model.features import Basis
@@ -17,4 +16,4 @@ class Parts(NamedTuple):
     ball: Ball
     probes: int  # the cells that a ball looks in; 0 turns it off
     bounds: Bounds
-    exploration: Exploration
+    optimism: float  # scales the upper bound's bonus

@@ -9,17 +9,18 @@ from bandwood.arrays import Records
 from bandwood.catalog.allowed import Allowed, count, count_anywhere
 from bandwood.catalog.tree import ITEM, NO_NODE, ROOT, Tree
 from bandwood.compiled import inner_kernel
-from bandwood.policies.adaptive.exploration.bonus import bonus
+from bandwood.policies.adaptive.exploration.bonus import CLUSTER_WORTH, bonus
 from bandwood.policies.adaptive.exploration.sampling import hashed_uniform
-from bandwood.policies.adaptive.exploration.tail import NOT_IN_TAIL
+from bandwood.policies.adaptive.exploration.tail import JITTER, NOT_IN_TAIL
 from bandwood.policies.adaptive.model.algebra import dot, int64
 from bandwood.policies.adaptive.model.ball import SAME, WIDE, Ball, Tallies
 from bandwood.policies.adaptive.model.prediction import ContextCache, offset_mean, offset_variance
+from bandwood.policies.adaptive.retrieval.bounds import SLACK
 from bandwood.policies.adaptive.retrieval.parts import Parts
 
 BEAM = 12  # clusters kept at each depth, and items at the end
 FROM_BALL = 8
-TIE = 0.01
+TIE = 0.01  # breaks ties differently for each request
 
 FOUND = np.dtype([("node", "i4"), ("rank", "f4"), ("mean", "f4"), ("variance", "f4")])
 
@@ -40,7 +41,7 @@ def new_shortlists() -> Shortlists:
 def search(
     tree: Tree,
     allowed: Allowed,
-    state: Parts,
+    parts: Parts,
     cache: ContextCache,
     tallies: Tallies,
     seed: int,
@@ -51,9 +52,9 @@ def search(
 
     A beam of clusters descends the tree by the upper bounds of their best items.
     """
-    posterior, exploration, best = state.posterior, state.exploration, out.items[:BEAM]
+    posterior, best = parts.posterior, out.items[:BEAM]
     filtered = allowed.listed or allowed.top != ROOT or count(tree, allowed, ROOT) < tree.size[ROOT]
-    slack, jitter = exploration.slack * _context_pull(state, cache), exploration.jitter if tail else TIE
+    slack, jitter = SLACK * _context_pull(parts, cache), JITTER if tail else TIE
     beam, following, items, clusters = out.beam[:BEAM], out.next_beam[:BEAM], 0, 1
     beam[0]["node"], beam[0]["mean"], beam[0]["variance"] = allowed.top, 0, 0
     while clusters:
@@ -63,12 +64,12 @@ def search(
                 break
             variance, child = np.float64(cluster["variance"]), tree.first_child[cluster["node"]]
             if cluster["node"] != allowed.top:
-                variance += offset_variance(posterior, state.drift, posterior.nodes[cluster["node"]], cache)
+                variance += offset_variance(posterior, parts.drift, posterior.nodes[cluster["node"]], cache)
             inherited = bonus(
-                exploration, posterior.totals[0]["information"], exploration.cluster * variance, 0.0
+                parts.optimism, posterior.totals[0]["information"], CLUSTER_WORTH * variance, 0.0
             )
             while child != NO_NODE:
-                bound = state.bounds.nodes[child]
+                bound = parts.bounds.nodes[child]
                 excess = bound["tail_excess"] if tail else bound["excess"]
                 if (
                     tree.size[child]
@@ -80,7 +81,7 @@ def search(
                     rank += jitter * hashed_uniform(seed, int64(child))
                     if tree.kind[child] == ITEM:
                         items = _keep(
-                            best, items, child, rank - _refusal(state.ball, tallies, child), mean, variance
+                            best, items, child, rank - _refusal(parts.ball, tallies, child), mean, variance
                         )
                     else:
                         clusters = _keep(
@@ -109,12 +110,12 @@ def _from_ball(
 
 
 @inner_kernel
-def _context_pull(state: Parts, cache: ContextCache) -> float:
+def _context_pull(parts: Parts, cache: ContextCache) -> float:
     """The standard deviation over the catalog of what this context changes in the shared model."""
     squares = 0.0
     for axis in range(len(cache.weights)):
-        change = cache.weights[axis] - state.bounds.weights[axis]
-        squares += change * change * state.posterior.shared.axis_variances[axis]
+        change = cache.weights[axis] - parts.bounds.weights[axis]
+        squares += change * change * parts.posterior.shared.axis_variances[axis]
     return math.sqrt(squares)
 
 
