@@ -27,7 +27,7 @@ from bandwood.recommender.request import Request
 TEMPERATURE = 0.05  # an item that is worth this share less is drawn e times less often
 # Standard deviations of the policy's log-odds that count towards an item's worth. Where behaviour ranks, they
 # start at FIRST_OPTIMISM, and grow with the root of the placement's clicks for each item in the catalog.
-OPTIMISM, FIRST_OPTIMISM, MOST_OPTIMISM = 1.0, 0.15, 2.0
+OPTIMISM, FIRST_OPTIMISM, MOST_OPTIMISM = 1.0, 0.15, 3.0
 UNKNOWN_VARIANCE = 8.0  # of the affinity of an item with no events, in multiples of the policy's variance
 MISTAKEN = 0.1  # the share of choices that ignore behaviour, which bounds how low it can put an item
 OUTSIDER_GAP = 1.0  # how far an item that behaviour did not suggest is below the last that it did
