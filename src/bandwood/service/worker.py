@@ -28,6 +28,7 @@ async def in_worker(store: Store, job: Callable[..., Any], *arguments: Any) -> A
         return await asyncio.to_thread(_attend, ours, store)
     finally:
         process.kill()
+        await asyncio.to_thread(process.join)
 
 
 def _attend(pipe: Connection, store: Store) -> Any:
