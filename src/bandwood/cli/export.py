@@ -20,7 +20,8 @@ def command(
     store: StoreAddress = None,
 ) -> None:
     """Write out a service's log, joined with its rewards, for fit and evaluate."""
-    from bandwood.service.export import events_path, export_log
+    from bandwood.logs.exports import events_path
+    from bandwood.service.export import export_log
     from bandwood.service.stores import read_store
     from bandwood.service.unlearning import rebuilt
     from bandwood.storage import model_file

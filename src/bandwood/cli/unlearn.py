@@ -59,7 +59,8 @@ def _row(unlearning: dict[str, Any]) -> list[object]:
 
 
 def _amount(unlearning: dict[str, Any]) -> str:
-    return f"{unlearning['decisions']:,} decisions and {unlearning['events']:,} events"
+    counts = {noun: unlearning[noun + "s"] for noun in ("decision", "event")}
+    return " and ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
 
 
 def _local(when: float) -> str:

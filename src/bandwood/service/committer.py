@@ -100,13 +100,16 @@ class Committer:
         while True:
             await self._asked.wait()
             batch, self._asking = self._asking[:LARGEST_BATCH], self._asking[LARGEST_BATCH:]
-            self._chooser.choose([ask for ask, _ in batch], self._shared.replica)
+            await self._shared.ask(self._choose, [ask for ask, _ in batch])
             self._waiting.extend(job for _, job in batch)
+            if self._is_stuck:
+                self._refuse_waiting()
             self._work.set()
-            if self._asking:
-                await asyncio.sleep(0)
-            else:
+            if not self._asking:
                 self._asked.clear()
+
+    def _choose(self, asks: list[Ask]) -> None:
+        self._chooser.choose(asks, self._shared.replica)
 
     async def _keep_committing(self) -> None:
         with ThreadPoolExecutor(1, "commit") as thread:
@@ -151,9 +154,13 @@ class Committer:
         self.note_failure(
             StoreUnavailable(f"A commit to {self._store.name} is taking over {LONGEST_COMMIT:g} seconds.")
         )
-        jobs = [*batch, *self._waiting, *(job for _, job in self._asking)]
-        self._is_stuck, self._waiting, self._asking = True, deque(), []
-        _answer(jobs, [_unavailable()] * len(jobs))
+        self._is_stuck = True
+        self._waiting.extend(batch)
+        self._refuse_waiting()
+
+    def _refuse_waiting(self) -> None:
+        _answer(list(self._waiting), [_unavailable()] * len(self._waiting))
+        self._waiting.clear()
 
     def _commit(self, batch: list[Job], is_resuming: bool) -> tuple[list[Any], int]:
         """Each job's result, and the position of the last record that was added."""

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import polars as pl
 
+from bandwood.logs.exports import events_path
 from bandwood.observations import Observations
 from bandwood.recommender import events
 from bandwood.recommender.clicks import Credit
@@ -83,10 +84,6 @@ class _Tables(Listener):
     def credited(self, credit: Credit) -> None:
         if credit.kind != "cart":
             self.credits.add(credit, 1)
-
-
-def events_path(path: Path) -> Path:
-    return path.with_suffix(f".events{path.suffix}")
 
 
 def export_log(store: Store, path: Path) -> Exported:

@@ -22,10 +22,11 @@ from bandwood.service.stores import Store
 
 log = logging.getLogger("bandwood")
 
-SLICE = 0.0005  # seconds of work between requests, while the replica keeps up
-PAUSE = 0.001  # a request takes several turns of the event loop, and should not meet a slice in each
-DECISIONS_AT_ONCE = 8
-FAIR_BACKLOG = 5000  # with so many decisions to learn, learning takes as much time as everything else
+SLICE = 0.001  # seconds of work between requests, while the replica keeps up
+LONGEST_SLICE = 0.03
+PAUSE = 0.001
+DECISIONS_AT_ONCE = 16
+FAIR_BACKLOG = 2500  # with so many decisions to learn, learning takes as much time as everything else
 RECEIPTS_KEPT = 50_000
 # Everything that finished before one of these must be learned before it.
 ORDERED = events.CatalogEdit | events.SettingsChanged | events.UserForgotten | events.Expired
@@ -48,7 +49,9 @@ class Follower:
     @property
     def lag(self) -> float:
         engine = self._shared.replica.recommender.engine
-        unlearned = engine.ledger.deadline(engine.trainer.backlog[0]) if engine.trainer.backlog else math.inf
+        unlearned = math.inf
+        with suppress(IndexError):  # the backlog is emptied in another thread
+            unlearned = engine.ledger.deadline(engine.trainer.backlog[0])
         return max(time.time() - min(self._current_at, self.overdue_since, unlearned), 0.0)
 
     async def catch_up(self, goal: int | None = None) -> None:
@@ -72,7 +75,7 @@ class Follower:
 
     async def _start_again(self) -> None:
         replica = await asyncio.to_thread(snapshots.restore, self._store)
-        async with self._learning, self._shared.still:
+        async with self._learning, self._shared.changing():
             self._shared.replica = replica
 
     async def reload(self) -> None:
@@ -82,7 +85,7 @@ class Follower:
         await asyncio.to_thread(replay, self._store, replica, self._shared.replica.position)
         async with self._reading, self._learning:
             await asyncio.to_thread(replay, self._store, replica, self._shared.replica.position)
-            async with self._shared.still:
+            async with self._shared.changing():
                 self._shared.replica = replica
 
     async def settle(self) -> None:
@@ -115,13 +118,15 @@ class Follower:
             yield
 
     async def _apply(self, records: list[Record]) -> None:
-        pending, budget = records[::-1], SLICE
+        pending, rested = records[::-1], time.perf_counter()
         while pending:
             if isinstance(pending[-1], ORDERED):
                 await self._apply_in_order(pending.pop())
+                rested = time.perf_counter()
                 continue
-            async with self._shared.still:
+            async with self._shared.changing():
                 replica, started = self._shared.replica, time.perf_counter()
+                budget = min(max(started - rested, SLICE), LONGEST_SLICE)  # as long as the others took
                 while pending and not isinstance(pending[-1], ORDERED):
                     if receipt := replica.apply(pending.pop()):
                         self._keep_receipt(replica.position, receipt)
@@ -129,8 +134,9 @@ class Follower:
                         break
                 self.work += time.perf_counter() - started
             self._has_backlog.set()
+            rested = time.perf_counter()
             if pending:
-                budget = max(await _rest(0), SLICE)
+                await asyncio.sleep(0)
         if len(self._shared.replica.recommender.engine.trainer.backlog) > 20 * FAIR_BACKLOG:
             await self._learn_backlog_now()
 
@@ -142,7 +148,7 @@ class Follower:
             if isinstance(record, uploads.ItemsGiven) and record.time not in replica.uploads.prepared:
                 with suppress(Exception):  # applying it reports the fault
                     await self._prepare(record, replica.uploads)
-            async with self._shared.still:
+            async with self._shared.changing():
                 replica.apply(record)
             self.work += time.perf_counter() - started
         await self._learn_backlog_now()  # the tree may need a rebuild, which no record may overtake
@@ -167,33 +173,27 @@ class Follower:
 
     async def _learn_backlog(self) -> None:
         async with self._learning:
-            engine, budget = self._shared.replica.recommender.engine, SLICE
-            while engine.trainer.backlog or engine.trainer.refit_due:
-                started = time.perf_counter()
-                await (self._refit() if engine.trainer.refit_due else self._learn_slice(budget))
-                self.work += time.perf_counter() - started
-                if engine.trainer.backlog:
-                    # The longer the backlog, the larger learning's share, so requests cannot starve it.
-                    share = min(len(engine.trainer.backlog) / FAIR_BACKLOG + self._is_log_waiting, 4)
-                    budget = max(await _rest(PAUSE) * share, SLICE)
+            trainer, rested = self._shared.replica.recommender.engine.trainer, time.perf_counter()
+            while trainer.backlog or trainer.refit_due:
+                await (self._refit() if trainer.refit_due else self._shared.teach(self._learn_slice, rested))
+                rested = time.perf_counter()
+                if trainer.backlog:
+                    await asyncio.sleep(PAUSE)
 
-    async def _learn_slice(self, budget: float) -> None:
-        async with self._shared.still:
-            replica, end = self._shared.replica, time.perf_counter() + budget
-            trainer = replica.recommender.engine.trainer
-            while trainer.backlog and not trainer.refit_due and time.perf_counter() < end:
-                replica.learn(DECISIONS_AT_ONCE * math.isqrt(int(budget / SLICE)))
+    def _learn_slice(self, rested: float) -> None:
+        replica, started = self._shared.replica, time.perf_counter()
+        trainer = replica.recommender.engine.trainer
+        # The longer the backlog, the larger learning's share of the time, so requests cannot starve it.
+        share = min(len(trainer.backlog) / FAIR_BACKLOG + self._is_log_waiting, 4)
+        budget = max(min(started - rested, LONGEST_SLICE) * share, SLICE)
+        while trainer.backlog and not trainer.refit_due and time.perf_counter() < started + budget:
+            replica.learn(DECISIONS_AT_ONCE * math.isqrt(int(budget / SLICE)))
+        self.work += time.perf_counter() - started
 
     async def _refit(self) -> None:
-        engine = self._shared.replica.recommender.engine
+        engine, started = self._shared.replica.recommender.engine, time.perf_counter()
         refit = await asyncio.to_thread(engine.trainer.plan_refit)
-        async with self._shared.still:
+        async with self._shared.changing():
             engine.install(refit)
+            self.work += time.perf_counter() - started
         self.refits += 1
-
-
-async def _rest(seconds: float) -> float:
-    """Let other work run, and return how long it took."""
-    started = time.perf_counter()
-    await asyncio.sleep(seconds)
-    return time.perf_counter() - started

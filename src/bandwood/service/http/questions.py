@@ -24,21 +24,26 @@ MOST_SLOTS_CHOSEN = 1_000_000
 @route("POST", "/v1/explain")
 async def explain(request: Call, data: JSONBody[messages.Explain]) -> reasons.Reasons:
     """Choose items and say why."""
-    return reasons.reasons(request.recommender, data.request(data.k))
+    asked = data.request(data.k)
+    return await request.service.shared.ask(lambda: reasons.reasons(request.recommender, asked))
 
 
 @route("POST", "/v1/explain/item", errors=(404,))
 async def explain_item(request: Call, data: JSONBody[messages.AboutItem]) -> Explanation:
     """One item's clusters, the parts of its score, and its reasons in words."""
-    ranker = _ranker(request)
-    return ranker.explain(*_encoded(ranker, data), time.time(), as_id(data.item))
+    ranker, item = _ranker(request), as_id(data.item)
+    return await request.service.shared.ask(
+        lambda: ranker.explain(*_encoded(ranker, data), time.time(), item)
+    )
 
 
 @route("POST", "/v1/probability")
 async def probability(request: Call, data: JSONBody[messages.AboutSlot]) -> messages.Probability:
     """The chance that an item fills the next slot."""
     ranker, item, after = _ranker(request), as_id(data.item), as_ids(data.after)
-    return messages.Probability(ranker.probability(*_encoded(ranker, data), time.time(), item, after))
+    return await request.service.shared.ask(
+        lambda: messages.Probability(ranker.probability(*_encoded(ranker, data), time.time(), item, after))
+    )
 
 
 @route("POST", "/v1/choose", limit=CHOOSE_LIMIT)
