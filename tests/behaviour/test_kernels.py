@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from bandwood.behaviour import features, ranker, workspace
-from bandwood.behaviour.candidates import PRIOR_COUNT
-from bandwood.behaviour.links import link_mass
+from bandwood.behaviour.links import link_shares
 from bandwood.catalog.allowed import EVERYTHING
 from tests.behaviour.shop import DAY, START, Shop, order, views
 from tests.behaviour.test_tables import links_of
@@ -38,7 +37,7 @@ def test_evidence_from_links(asked):
     assert len(rows) == 38
     for item, row in rows.items():
         shares = np.array([links.get((source, item), [0, 0, 0]) for source in PAST])
-        shares /= link_mass(counts[shop.catalog.find_all(PAST)])[:, None] + PRIOR_COUNT
+        shares *= np.transpose(link_shares(counts[shop.catalog.find_all(PAST)]))[:, [0, 0, 1]]
         expected = np.r_[shares[:2].mean(axis=0), 0.3 * 0.7 ** np.arange(7) @ shares[2:]]
         np.testing.assert_allclose(row[:6], expected + features.FLOOR, rtol=1e-4)
 

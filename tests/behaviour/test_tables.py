@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from bandwood.behaviour import Behaviour, intake, users
-from bandwood.behaviour.counting import WINDOW
-from bandwood.behaviour.links import AGEING
+from bandwood.behaviour.counting import NEGLIGIBLE, WINDOW
+from bandwood.behaviour.links import AGEING, QUICK_AGEING
 from bandwood.behaviour.tables import MAX_HISTORY, MAX_LINKS
 from bandwood.storage.model_file import from_bytes, to_bytes
 from tests.behaviour.shop import DAY, ITEMS, START, Shop, baskets, order, views, walks
@@ -26,20 +26,21 @@ def links_of(shop):
 
 def naive_links(events):
     histories, counts, links = defaultdict(list), defaultdict(float), defaultdict(lambda: np.zeros(3))
+    ageing = np.array([AGEING, AGEING, QUICK_AGEING])
     for event in events:
         past, item = histories[event["user"]], event["item"]
         same = [old for old in past if (old["item"], old["kind"]) == (item, event["kind"])]
         today = sum(event["time"] - old["time"] < DAY for old in same)
-        weight = (2 if event["kind"] == "purchase" else 1) / (1 + today) / math.sqrt(1 + len(same))
+        weight = (2 if event["kind"] == "purchase" else 1) / (1 + today**2) / math.sqrt(1 + len(same))
         counts[item] += weight
         for gap, old in enumerate(past[::-1][:WINDOW], 1):
             one_order = "order" in event and old.get("order") == event["order"]
-            joint = weight * min(2 * old["weight"], 1)
-            follows = 0 if one_order else joint / gap
-            together = joint / 4 * (one_order or event["time"] - old["time"] < 3600)
+            joint = weight * min(2 * old["weight"], 1) * (min(weight, old["weight"]) > NEGLIGIBLE)
+            follows = 0 if one_order else joint / gap**1.3
+            together = joint * (0.25 if one_order or event["time"] - old["time"] < 3600 else 0.08)
             if (other := old["item"]) != item:
-                links[other, item] += np.array([follows, 0, together]) * (1 + counts[other] / AGEING)
-                links[item, other] += np.array([0, follows, together]) * (1 + counts[item] / AGEING)
+                links[other, item] += np.array([follows, 0, together]) * (1 + counts[other] / ageing)
+                links[item, other] += np.array([0, follows, together]) * (1 + counts[item] / ageing)
         past.append(event | {"weight": weight})
     return links
 

@@ -21,7 +21,7 @@ class _Memory(threading.local):
 
     def __init__(self) -> None:
         self.work = np.zeros(1, WORKSPACE)[0]
-        self.slots = np.zeros(1, np.int32)  # by node: its slot in `work`, or 0
+        self.slots = np.zeros(1, np.int16)
         self.candidates, self.features = self.work["candidates"], self.work["features"]
 
 
@@ -40,7 +40,7 @@ class Asker:
         """The candidates and their features, which are good until this thread asks again."""
         memory, tree = _memory, self.tree
         if len(memory.slots) < len(tree.kind):
-            memory.slots = np.zeros(len(tree.kind), np.int32)
+            memory.slots = np.zeros(len(tree.kind), np.int16)
         work, slots, mixture = memory.work, memory.slots, mixture[min(len(given), 1)]
         count = _gather(work, slots, tables, tree, self.tokens, allowed, mixture, user, given, now)
         _describe(work, slots, tables, tree.centre, self.tokens, self.dates, count)

@@ -24,6 +24,8 @@ from bandwood.compiled import with_fixed_types
 from bandwood.observations.batch import Observations
 from bandwood.storage.schema.behaviour import StoredBehaviour
 
+LARGE_IMPORT = 10_000  # events
+
 _count_events, _step_end = with_fixed_types(count_events), with_fixed_types(step_end)
 
 
@@ -120,7 +122,7 @@ class Behaviour:
             if place < len(events) and is_full(self._tables):
                 self._tables = upkeep.with_room(self._tables)
             elif place < len(events):
-                self._practise(events[place : _step_end(events, place)])
+                self._practise(events[place : _step_end(events, place)], ahead >= LARGE_IMPORT)
                 asked = place
         while len(crowd := self._users.too_many(self._tables)):
             self._release(crowd)
@@ -137,13 +139,13 @@ class Behaviour:
         events, steps = self.events + 1, int(self._tables.totals["steps"][0]) + 1
         return question_rate(self._questions, self._ranker.examples, max(expected, events) * steps / events)
 
-    def _practise(self, step: Records) -> None:
+    def _practise(self, step: Records, importing: bool) -> None:
         row = int(step[0]["user"])
         for given, now, wanted in questions_for(step, upkeep.history(self._tables, row), self._questions):
             items, features = self._ask(row, given, now, EVERYTHING)
             hits = (wanted[:, None] == items).any(axis=0)
             if hits.any():
-                self._ranker.learn(features, hits / len(wanted) ** 0.5)
+                self._ranker.learn(features, hits / len(wanted) ** 0.5, importing)
         self._questions += 1
 
     # Users

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bandwood.arrays import Floats, Ints, Records
-from bandwood.behaviour.links import link_mass
+from bandwood.behaviour.links import PRIOR_COUNT, link_shares
 from bandwood.behaviour.similar import follow_tokens, follow_users, search_tree
 from bandwood.behaviour.tables import VIEW, VISIT, Tables, Tokens, as_int
 from bandwood.behaviour.workspace import (
@@ -20,6 +20,7 @@ from bandwood.behaviour.workspace import (
     SECOND_BESIDE,
     SOURCES,
     STRONG,
+    Slots,
     rank,
     slot_for,
 )
@@ -30,13 +31,12 @@ from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel, sum_kern
 SECOND_SOURCES = 6  # the best candidates so far, whose neighbours are read too
 LIKES = 12  # items from the tree for each of the latest two, or more if little else was found
 POPULAR_ITEMS = 24
-PRIOR_COUNT = 5.0  # keeps the links of an item with few events from counting in full
 
 
 @lean_kernel
 def gather(
     work: Records,
-    slots: Ints,
+    slots: Slots,
     tables: Tables,
     tree: Tree,
     tokens: Tokens,
@@ -66,7 +66,7 @@ def gather(
 
 
 @inner_kernel
-def _clear(work: Records, slots: Ints) -> None:
+def _clear(work: Records, slots: Slots) -> None:
     for slot in range(1, work.found + 1):
         slots[work.items[slot]] = 0
         for kind in range(EVIDENCE):
@@ -75,7 +75,7 @@ def _clear(work: Records, slots: Ints) -> None:
 
 
 @inner_kernel
-def _read_given(work: Records, slots: Ints, given: Ints, now: float) -> None:
+def _read_given(work: Records, slots: Slots, given: Ints, now: float) -> None:
     for back in range(min(len(given), MAX_GIVEN)):
         item = as_int(given[len(given) - 1 - back])
         slot = slot_for(work, slots, item)
@@ -86,7 +86,7 @@ def _read_given(work: Records, slots: Ints, given: Ints, now: float) -> None:
 
 
 @inner_kernel
-def _read_history(work: Records, slots: Ints, tables: Tables, user: int) -> None:
+def _read_history(work: Records, slots: Slots, tables: Tables, user: int) -> None:
     history, step, order = tables.users[user], 0 if work.given else -1, 0
     for place in range(history.start + history.size - 1, history.start - 1, -1):
         entry = tables.entries[place]
@@ -104,40 +104,41 @@ def _read_history(work: Records, slots: Ints, tables: Tables, user: int) -> None
 
 
 @inner_kernel
-def _follow_links(work: Records, slots: Ints, tables: Tables) -> None:
+def _follow_links(work: Records, slots: Slots, tables: Tables) -> None:
     evidence = work.evidence
     for source in range(min(work.length, SOURCES)):
         item = tables.items[work.past[source].item]
-        share = 1 / (link_mass(item.count) + PRIOR_COUNT)
+        lasting, quick = link_shares(item.count)
         if source < work.in_latest:
-            first, near = LATEST, np.float32(share / min(work.in_latest, SOURCES))
+            first, near = LATEST, 1 / min(work.in_latest, SOURCES)
         else:
-            first, near = RECENT, np.float32(share * 0.3 * 0.7 ** (source - work.in_latest))
-        far = np.float32(share * math.sqrt(item.count + PRIOR_COUNT) * 0.97**source / (4 * SOURCES))
+            first, near = RECENT, 0.3 * 0.7 ** (source - work.in_latest)
+        far = 0.97**source / (4 * SOURCES)
+        sure = far * math.sqrt(item.count + PRIOR_COUNT)
         for place in range(item.start, item.start + item.size):
             link = tables.links[place]
             slot = slot_for(work, slots, link.item)
-            after, before, together = link.after, link.before, link.together
+            after, before, together = lasting * link.after, lasting * link.before, quick * link.together
             evidence[slot, first] += near * after
             evidence[slot, first + 1] += near * before
             evidence[slot, first + 2] += near * together
-            evidence[slot, BROAD] += far * np.sqrt(after + before + together)
-            evidence[slot, STRONG] += far * (after + before + together)
+            evidence[slot, BROAD] += far * np.sqrt(np.float32(after + before + together))
+            evidence[slot, STRONG] += sure * (after + before + together)
 
 
 @inner_kernel
-def _follow_second_links(work: Records, slots: Ints, tables: Tables, sources: int) -> None:
+def _follow_second_links(work: Records, slots: Slots, tables: Tables, sources: int) -> None:
     total = 0.0
     for source in range(sources):
         total += work.ranked[source].key
     for source in range(sources):
         item = tables.items[work.items[work.ranked[source].value]]
-        weight = np.float32(work.ranked[source].key / total / (link_mass(item.count) + PRIOR_COUNT))
+        weight, (lasting, quick) = work.ranked[source].key / total, link_shares(item.count)
         for place in range(item.start, item.start + item.size):
             link = tables.links[place]
             slot = slot_for(work, slots, link.item)
-            work.evidence[slot, SECOND_AFTER] += weight * link.after
-            work.evidence[slot, SECOND_BESIDE] += weight * (link.before + link.together)
+            work.evidence[slot, SECOND_AFTER] += weight * lasting * link.after
+            work.evidence[slot, SECOND_BESIDE] += weight * (lasting * link.before + quick * link.together)
 
 
 @shared_kernel

@@ -3,7 +3,7 @@
 import math
 
 from bandwood.arrays import Ints, Records
-from bandwood.behaviour.links import strengthen
+from bandwood.behaviour.links import peek, strengthen
 from bandwood.behaviour.tables import (
     CART,
     DAY,
@@ -52,12 +52,8 @@ def count_events(
         if is_full(tables):
             return place
         starts_step = place == 0 or not _same_step(events[place - 1], event)
-        if place > asked and starts_step and event.user and event.kind not in (REFUND, IMPRESSION):
-            draw = (totals.events * 0x9E3779B97F4A7C1 >> 20) % 65_536 / 65_536
-            # In a small shop, even a user at a human pace could make most of the examples.
-            limit = min(HUMAN_PACE, 20 + totals.tick / 50)
-            if draw < rate * _trust(tables.users[event.user], event.time, limit):
-                return place
+        if place > asked and starts_step and _is_drawn(tables, event, rate):
+            return place
         totals.events += 1
         totals.steps += starts_step
         if event.kind == REFUND:
@@ -65,6 +61,17 @@ def count_events(
         else:
             _count(tables, parents, tokens, event, learn and event.kind != IMPRESSION)
     return len(events)
+
+
+@inner_kernel
+def _is_drawn(tables: Tables, event: Records, rate: float) -> bool:
+    """In a small shop even a user at a human pace, or one who keeps repeating, could make most examples."""
+    if event.user == 0 or event.kind in (REFUND, IMPRESSION):
+        return False
+    totals = tables.totals[0]
+    draw = (totals.events * 0x9E3779B97F4A7C1 >> 20) % 65_536 / 65_536
+    trust = _trust(tables.users[event.user], event.time, min(HUMAN_PACE, 20 + totals.tick / 50))
+    return bool(draw < rate * trust and _repeats(tables, event)[1] <= 3)
 
 
 @inner_kernel
@@ -133,14 +140,22 @@ def _weigh(tables: Tables, event: Records) -> tuple[float, bool]:
 
     Repeats, and events at an inhuman pace, say less and less of what others want.
     """
+    ever, today = _repeats(tables, event)
+    worth = 2 if event.kind in (CART, PURCHASE) else 1
+    trust = _trust(tables.users[event.user], event.time, HUMAN_PACE)
+    return worth * trust / ((1 + today * today) * math.sqrt(1 + ever)), ever > 0
+
+
+@inner_kernel
+def _repeats(tables: Tables, event: Records) -> tuple[int, int]:
+    """How often the user's history has the event's item and kind: ever, and within a day."""
     user, ever, today = tables.users[event.user], 0, 0
     for place in range(user.start, user.start + user.size):
         entry = tables.entries[place]
         if entry.item == event.item and entry.kind == event.kind:
             ever += 1
             today += abs(float(event.time) - entry.time) < DAY
-    worth = 2 if event.kind in (CART, PURCHASE) else 1
-    return worth * _trust(user, event.time, HUMAN_PACE) / ((1 + today) * math.sqrt(1 + ever)), ever > 0
+    return ever, today
 
 
 @inner_kernel
@@ -194,13 +209,20 @@ def _append(tables: Tables, event: Records, weight: float) -> int:
 @shared_kernel
 def _link(tables: Tables, place: int, start: int, end: int, sign: float) -> None:
     """Link the entry at `place` with each from `start` to `end`, mainly by the weight of the later one."""
+    item, peeked = tables.entries[place].item, 0
+    for other in range(start, end):
+        peeked += peek(tables, item, tables.entries[other].item) + peek(
+            tables, tables.entries[other].item, item
+        )
+    if peeked < 0:  # never, but the compiler must not know that the reads are unused
+        return
     for other in range(start, end):
         first, second = tables.entries[min(place, other)], tables.entries[max(place, other)]
         if first.item != second.item and first.weight > NEGLIGIBLE:
             weight = sign * second.weight * min(2 * first.weight, 1.0)
             one_order = first.order != 0 and first.order == second.order
-            follows = 0.0 if one_order else weight / abs(place - other)
-            together = 0.25 * weight if one_order or second.time - first.time < HOUR else 0.0
+            follows = 0.0 if one_order else weight / abs(place - other) ** 1.3
+            together = weight * (0.25 if one_order or second.time - first.time < HOUR else 0.08)
             strengthen(tables, first.item, second.item, follows, 0.0, together)
             strengthen(tables, second.item, first.item, 0.0, follows, together)
 

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Floats, Ints, Records
+from bandwood.arrays import Doubles, Floats, Records
 from bandwood.behaviour.tables import CART, DAY, HOUR, LIFETIMES, PURCHASE, VISIT, Tables, Tokens, as_int
-from bandwood.behaviour.workspace import EVIDENCE, distance
+from bandwood.behaviour.workspace import EVIDENCE, Slots, distance
 from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
 
 # Where each group of features starts. The first group is the evidence itself.
@@ -30,7 +30,7 @@ LIKENESS_SOURCES = 6
 
 @lean_kernel
 def describe(
-    work: Records, slots: Ints, tables: Tables, centres: Floats, tokens: Tokens, dates: Doubles, count: int
+    work: Records, slots: Slots, tables: Tables, centres: Floats, tokens: Tokens, dates: Doubles, count: int
 ) -> None:
     """Fill `work.candidates` and `work.features` for the candidates that `gather` has left."""
     for row in range(count):
@@ -74,7 +74,7 @@ def _popularity(work: Records, tables: Tables, dates: Doubles, count: int) -> No
 
 
 @shared_kernel
-def _find_habits(work: Records, slots: Ints, count: int) -> None:
+def _find_habits(work: Records, slots: Slots, count: int) -> None:
     """Sum up each candidate's part in the request's history, a step at a time."""
     for slot in range(work.own_end + 1):
         work.rows[slot] = -1

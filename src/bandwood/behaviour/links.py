@@ -1,17 +1,21 @@
 """Each item's neighbours: a hash table that doubles up to a limit, and then replaces its weakest links."""
 
 from bandwood.arrays import Ints, Records
-from bandwood.behaviour.tables import MAX_ALL_LINKS, MAX_LINKS, Tables, as_int
+from bandwood.behaviour.tables import FEW_LINKS, MAX_ALL_LINKS, MAX_LINKS, Tables, as_int
 from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
 
 BUCKET = 8  # the places in which one neighbour may lie
-AGEING = 200.0  # after this many events of an item, a new link counts twice as much as its first did
+# After so many events of an item, a new link counts twice as much as its first did. "Together" forgets
+# sooner than "after" and "before", so that the ranker can see both what is recent and what lasts.
+AGEING, QUICK_AGEING = 60.0, 8.0
+PRIOR_COUNT = 5.0  # keeps the links of an item with few events from counting in full
 
 
 @inner_kernel
-def link_mass(count: float) -> float:
-    """The sum of the scales that `strengthen` has used for an item, by which its links are divided."""
-    return count * (1 + count / (2 * AGEING))
+def link_shares(count: float) -> tuple[float, float]:
+    """The factors that turn an item's links into shares of its events: after and before, and together."""
+    lasting, quick = count * (1 + count / (2 * AGEING)), count * (1 + count / (2 * QUICK_AGEING))
+    return 1 / (lasting + PRIOR_COUNT), 1 / (quick + PRIOR_COUNT)
 
 
 @shared_kernel
@@ -33,7 +37,15 @@ def strengthen(
     link, scale = links[place], 1 + owner.count / AGEING
     link.after = max(link.after + scale * after, 0.0)
     link.before = max(link.before + scale * before, 0.0)
-    link.together = max(link.together + scale * together, 0.0)
+    link.together = max(link.together + (1 + owner.count / QUICK_AGEING) * together, 0.0)
+
+
+@inner_kernel
+def peek(tables: Tables, item: int, neighbour: int) -> int:
+    """Read where a link would lie. Reads with no branch between them wait for memory together."""
+    owner = tables.items[item]
+    first = owner.start + _bucket(neighbour, max(owner.size, BUCKET))
+    return int(tables.links[first].item + tables.links[first + BUCKET - 1].item)
 
 
 @inner_kernel
@@ -57,7 +69,8 @@ def _place(links: Records, owner: Records, neighbour: int) -> int:
 
 @inner_kernel
 def _may_grow(tables: Tables, owner: Records) -> bool:
-    return bool(owner.size < min(MAX_LINKS, 32 * owner.events) and tables.totals[0].links < MAX_ALL_LINKS)
+    limit = MAX_LINKS if tables.totals[0].links < MAX_ALL_LINKS else FEW_LINKS
+    return bool(owner.size < min(limit, 32 * owner.events))
 
 
 @shared_kernel
@@ -94,4 +107,4 @@ def renumber(old: Records, new: Records, items: Records, moved: Ints) -> None:
 
 @inner_kernel
 def _strength(link: Records) -> float:
-    return float(link.after + link.before + link.together)
+    return float(link.after + link.before + 0.3 * link.together)

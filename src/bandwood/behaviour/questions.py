@@ -10,9 +10,9 @@ from typing import NamedTuple
 from bandwood.arrays import Ints, Records
 from bandwood.catalog.allowed import NO_ITEMS
 
-EFFORT = 30_000  # examples, about, that one large import is worth
+EFFORT = 60_000  # examples, about, up to which every step is asked about
 MISS_COST = 1 / 8  # of an example: what any question costs, even if it gives none
-LEAST_RATE = 0.005
+LEAST_RATE = 0.01
 
 
 class Question(NamedTuple):
@@ -24,20 +24,17 @@ class Question(NamedTuple):
 def question_rate(questions: int, examples: int, steps: float) -> float:
     """The share of steps to ask about, in a stream of so many steps. It is 1 for a small shop."""
     cost = (examples + 1) / (questions + 2) + MISS_COST
-    return max(min(EFFORT / (cost * steps + 1), 1.0), LEAST_RATE)
+    return max(min(EFFORT / (cost * steps + 1), 1.0) ** 1.5, LEAST_RATE)
 
 
 def questions_for(step: Records, history: Records, turn: int) -> Iterator[Question]:
     """The requests that a site might have made before a step: on its home page, an item's or the basket's."""
     now, items = float(step[0]["time"]), step["item"].copy()
+    if len(items) > 1 or turn % (2 if step[0]["order"] else 4) == 0:
+        yield Question(NO_ITEMS, now, items)
     if len(items) > 1:
-        in_basket = min(1 + turn % 3, len(items) - 1)
-        yield Question(items[:in_basket], now, items[in_basket:])
-        yield Question(NO_ITEMS, now, items)
-    elif turn % 4 == 0:
-        yield Question(NO_ITEMS, now, items)
+        for lines, size in ((items, 1 + turn % 3), (items[::-1].copy(), 1 + (turn + 1) % 3)):
+            size = min(size, len(items) - 1)
+            yield Question(lines[:size], now, lines[size:])
     elif len(history):
-        if step[0]["order"] and turn % 2 == 0:  # an order of one line more often starts on the home page
-            yield Question(NO_ITEMS, now, items)
-        else:
-            yield Question(history["item"][-1:].copy(), float(history[-1]["time"]), items)
+        yield Question(history["item"][-1:].copy(), float(history[-1]["time"]), items)

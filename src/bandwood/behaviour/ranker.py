@@ -13,14 +13,14 @@ from bandwood.behaviour.features import AGE, FLOOR, GIVEN, HABITS, ROUGH, TOKENS
 from bandwood.behaviour.workspace import CANDIDATES, EVIDENCE, FEATURES
 from bandwood.storage.schema.behaviour import StoredRanker
 
-HIDDEN = 32
+HIDDEN = 48
 LINEAR, OUTPUT = HIDDEN, HIDDEN + 1  # the columns of the weights that follow the hidden units'
-BUFFER = 4096  # the latest examples, which are replayed
+BUFFER = 6144  # the latest examples, which are replayed
 BATCH = 16  # examples in a step of training. After so many new ones, it takes `STEPS` steps.
 STEPS = 4
 RATE = 0.01
 WEIGHT_DECAY = 0.1
-AVERAGING = 3000  # steps over which the weights that serve are averaged, at most
+LIVE_AVERAGING = 1000  # steps over which the weights that serve are averaged, at most, outside an import
 PRECISION = 8  # examples keep their features as bytes, in units of 1 / PRECISION
 
 EXAMPLE = np.dtype(
@@ -64,17 +64,21 @@ class Ranker:
             np.minimum(np.maximum(logs, self._range[0], out=logs), self._range[1], out=logs)
         return forward(self._average, logs)[0]
 
-    def learn(self, features: Floats, wanted: Floats) -> None:
-        """`wanted` has a weight for each candidate, which is 0 if the user did not take it."""
+    def learn(self, features: Floats, wanted: Floats, importing: bool = False) -> None:
+        """`wanted` has a weight for each candidate, which is 0 if the user did not take it.
+
+        Live traffic is followed closely. An import is averaged over much of its length, since its last
+        rows need not be typical of it.
+        """
         place, count = self.examples % BUFFER, len(features)
         self._buffer[place] = 0
         self._buffer["features"][place, :count] = np.rint(np.log(features) * PRECISION).clip(-127, 127)
         self._buffer["wanted"][place, :count], self._buffer["count"][place] = wanted, count
         self.examples += 1
         if self.examples % BATCH == 0:
-            self._train(self.examples // BATCH)
+            self._train(self.examples // BATCH, importing)
 
-    def _train(self, round_: int) -> None:
+    def _train(self, round_: int, importing: bool) -> None:
         rng = np.random.default_rng([self.seed, round_])
         batch = self._batch(np.arange(self.examples - BATCH, self.examples) % BUFFER)
         rows = batch.features[:, ::4][batch.present[:, ::4]]
@@ -85,9 +89,13 @@ class Ranker:
             hidden = rng.normal(0, 0.03, (FEATURES, HIDDEN))
             hidden[-1] -= rows.mean(axis=0) @ hidden  # so that each unit is active about half the time
             self._weights[:, :HIDDEN] = hidden
-        for step in range(STEPS):
-            batch = self._batch(rng.integers(min(self.examples, BUFFER), size=BATCH)) if step else batch
-            self._descend(gradient(self._weights, batch), (round_ - 1) * STEPS + step + 1)
+        replayed = min(self.examples, BUFFER if importing else BUFFER // 2)
+        for step in range((round_ - 1) * STEPS + 1, round_ * STEPS + 1):
+            self._descend(gradient(self._weights, batch), step)
+            span = step / 2.5 if importing else min(step / 8, LIVE_AVERAGING)
+            self._average += (self._weights - self._average) / (1 + span)
+            if step % STEPS:
+                batch = self._batch((self.examples - 1 - rng.integers(replayed, size=BATCH)) % BUFFER)
 
     def _batch(self, places: Longs) -> Batch:
         examples = self._buffer.take(places)
@@ -117,7 +125,6 @@ class Ranker:
         change[:-1, :HIDDEN] += WEIGHT_DECAY * self._weights[:-1, :HIDDEN]
         change[:, OUTPUT] += WEIGHT_DECAY * self._weights[:, OUTPUT]
         self._weights -= RATE * min(step / 50, max((1 + step / 1000) ** -0.5, 0.3)) * change
-        self._average += (self._weights - self._average) / min(1 + step / 8, AVERAGING)
 
     def _fit_mixture(self, batch: Batch, rate: float) -> None:
         """A step of EM: each weight moves by what its evidence explained, over what it promised."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwood.arrays import Floats, Ints, Records
+from bandwood.behaviour.links import PRIOR_COUNT, link_shares
 from bandwood.behaviour.tables import PURCHASE, Tables
 from bandwood.behaviour.workspace import SOURCES
 from bandwood.catalog.tree import ITEM, NO_NODE, Tree
@@ -41,7 +42,9 @@ def neighbours(tables: Tables, tree: Tree, leaf: int) -> tuple[Ints, Floats]:
     """The items linked with one, and the strengths. Ranked by strength over the root of the item's count."""
     item = tables.items[leaf]
     links = tables.links[item["start"] : item["start"] + item["size"]]
-    items, strengths = links["item"], links["after"] + links["before"] + links["together"]
+    lasting, quick = link_shares(item["count"])
+    shares = lasting * (links["after"] + links["before"]) + quick * links["together"]
+    items, strengths = links["item"], shares * (item["count"] + PRIOR_COUNT)
     order = np.argsort(-strengths / np.sqrt(tables.items["count"][items] + 10), kind="stable")
     order = order[(strengths[order] > 0) & (tree.kind[items[order]] == ITEM)]
     return items[order], strengths[order]

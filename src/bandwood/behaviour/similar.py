@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bandwood.arrays import Ints, Records
+from bandwood.arrays import Records
 from bandwood.behaviour.tables import (
     LIFETIMES,
     RARE_TOKENS,
@@ -21,6 +21,7 @@ from bandwood.behaviour.workspace import (
     SAME_TOKEN,
     USERS_NEAR,
     USERS_NEXT,
+    Slots,
     distance,
     rank,
     slot_for,
@@ -38,7 +39,7 @@ REACH = 12  # events of a similar user that are read on each side of the shared 
 
 @shared_kernel
 def search_tree(
-    work: Records, slots: Ints, tables: Tables, tree: Tree, allowed: Allowed, origin: int, wanted: int
+    work: Records, slots: Slots, tables: Tables, tree: Tree, allowed: Allowed, origin: int, wanted: int
 ) -> None:
     """Find allowed items in ever larger clusters around an item, the like and popular first.
 
@@ -77,7 +78,7 @@ def _is_allowed(tree: Tree, allowed: Allowed, node: int) -> bool:
 
 
 @shared_kernel
-def follow_tokens(work: Records, slots: Ints, tables: Tables, tokens: Tokens) -> None:
+def follow_tokens(work: Records, slots: Slots, tables: Tables, tokens: Tokens) -> None:
     """Add what people have lately taken of the same brand, series or kind as the latest items."""
     for source in range(min(work.length, TOKEN_SOURCES)):
         for column in range(RARE_TOKENS):
@@ -88,7 +89,7 @@ def follow_tokens(work: Records, slots: Ints, tables: Tables, tokens: Tokens) ->
 
 
 @shared_kernel
-def follow_users(work: Records, slots: Ints, tables: Tables, asker: int) -> None:
+def follow_users(work: Records, slots: Slots, tables: Tables, asker: int) -> None:
     """Add what the users who share most of the latest items took around those items."""
     for similar in range(_rank_users(work, tables, asker)):
         source, ring = work.ranked[similar].value // VISITORS, work.ranked[similar].value % VISITORS

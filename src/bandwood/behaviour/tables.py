@@ -20,7 +20,7 @@ VISIT = 1800  # seconds without an event that end a visit
 
 MAX_HISTORY = 2048  # events of one user
 MAX_LINKS = 256  # neighbours of one item
-MAX_ALL_LINKS = 24_000_000  # once the items have so many between them, none gets more room
+MAX_ALL_LINKS, FEW_LINKS = 24_000_000, 64  # once the items have so many between them, none grows past few
 VISITORS = 16  # the latest users of an item, among whom similar users are sought
 RARE_TOKENS = 3  # of an item, which remember that it was taken
 TOKEN_ROWS = 16_384
@@ -39,7 +39,7 @@ EVENT = np.dtype([("user", "i4"), ("item", "i4"), ("time", "u4"), ("order", "u2"
 # One event of a history. `order` is a short hash, or 0; `weight` is what the event added to the counts.
 ENTRY = np.dtype([("item", "i4"), ("time", "u4"), ("weight", "f4"), ("order", "u2"), ("kind", "u2")])
 
-# How often a neighbour came after an item, before it, and in the same order or hour.
+# How often a neighbour came after an item, before it, and near it: above all in the same order or hour.
 LINK = np.dtype([("item", "i4"), ("after", "f4"), ("before", "f4"), ("together", "f4")])
 
 # The items last taken that have a token, as a ring.

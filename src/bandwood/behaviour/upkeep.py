@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from bandwood.arrays import Ints, Records
 from bandwood.behaviour.counting import ROOM
 from bandwood.behaviour.links import renumber
-from bandwood.behaviour.tables import MAX_HISTORY, Tables, empty_tables
+from bandwood.behaviour.tables import MAX_ALL_LINKS, MAX_HISTORY, Tables, empty_tables
 from bandwood.catalog.tree import NO_NODE, Tree
 
 
@@ -43,14 +43,19 @@ def packed(pool: Records, owners: Records, spare: int = 0) -> tuple[Records, Int
 
 
 def with_room(tables: Tables) -> Tables:
-    """The tables with room for one more event in both pools. Packing frees what growth has left behind."""
+    """The tables with room for one more event in both pools. Packing frees what growth has left behind.
+
+    Spare room takes no memory until it is used.
+    """
     totals, users, items = tables.totals[0], tables.users, tables.items
     if len(tables.entries) - totals["entries_end"] < ROOM:
         entries, users["start"] = packed(tables.entries, users, 8 * ROOM + 3 * int(totals["entries"]))
         users["room"], totals["entries_end"] = users["size"], totals["entries"]
         tables = tables._replace(entries=entries)
     if len(tables.links) - totals["links_end"] < ROOM:
-        links, items["start"] = packed(tables.links, items, 8 * ROOM + min(2 * int(totals["links"]), 2**23))
+        held = int(totals["links"])
+        spare = 8 * ROOM + min(8 * held, max(3 * MAX_ALL_LINKS // 2 - held, held // 4))
+        links, items["start"] = packed(tables.links, items, spare)
         totals["links_end"] = totals["links"]
         tables = tables._replace(links=links)
     return tables

@@ -3,13 +3,18 @@
 It is a single record, which is cheap to hand to a kernel.
 """
 
-import numpy as np
+from typing import TypeAlias
 
-from bandwood.arrays import Floats, Ints, Records
+import numpy as np
+from numpy.typing import NDArray
+
+from bandwood.arrays import Floats, Records
 from bandwood.behaviour.tables import MAX_HISTORY, MAX_LINKS, as_int
 from bandwood.compiled import inner_kernel, sum_kernel
 
-CANDIDATES = 64
+Slots: TypeAlias = NDArray[np.int16]  # by node: its row of evidence in the workspace, or 0
+
+CANDIDATES = 96
 MAX_GIVEN = 64  # the latest of a request's given items that are read
 SOURCES = 24  # the latest items of a request, whose neighbours are read
 MAX_PAST = MAX_HISTORY + MAX_GIVEN
@@ -66,7 +71,7 @@ WORKSPACE = np.dtype(
 
 
 @inner_kernel
-def slot_for(work: Records, slots: Ints, item: int) -> int:
+def slot_for(work: Records, slots: Slots, item: int) -> int:
     """The item's row of evidence, which is made if need be. A branch here would be unpredictable."""
     slot = as_int(slots[item])
     new = slot == 0
