@@ -156,3 +156,12 @@ def test_reasons(grocer):
     assert reason(None, ["i9", "i4"], "i5") == ("often bought with", "i4")
     assert reason(None, [], "i5") == ("popular", None)
     assert reason(None, [], "i150") == ("", None)
+
+
+def test_an_item_that_is_in_every_basket_is_popular_and_not_often_bought_with_one():
+    shop = Shop()
+    for number in range(60):
+        shop.observe(order(None, number, ["i0", ITEMS[2 + 2 * (number % 6)], ITEMS[3 + 2 * (number % 6)]]))
+    given = shop.catalog.find_all(["i2"])
+    words = [shop.behaviour.reason(None, given, shop.catalog.find(item)).words for item in ("i3", "i0")]
+    assert words == ["often bought with", "popular"]

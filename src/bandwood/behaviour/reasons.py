@@ -10,8 +10,9 @@ from bandwood.behaviour.tables import PURCHASE, Tables
 from bandwood.behaviour.workspace import SOURCES
 from bandwood.catalog.tree import ITEM, NO_NODE, Tree
 
-# "Often with" is said of an item's first neighbours, whose link is at least that of two orders.
-OFTEN_RANK, OFTEN_STRENGTH = 8, 0.75
+# "Often with" is said of an item's first neighbours, whose link is at least that of two orders, and
+# twice what chance would give.
+OFTEN_RANK, OFTEN_STRENGTH, OFTEN_LIFT = 8, 0.75, 2
 ALIKE_WITHIN = 0.7  # a squared distance. Two items taken at random lie about 2 apart.
 
 
@@ -51,5 +52,8 @@ def neighbours(tables: Tables, tree: Tree, leaf: int) -> tuple[Ints, Floats]:
 
 
 def _often(tables: Tables, tree: Tree, source: int, item: int) -> float:
+    """The strength of a link, or 0 if it is a minor one, or one that the item's popularity would explain."""
     items, strengths = neighbours(tables, tree, source)
-    return float(strengths[:OFTEN_RANK][items[:OFTEN_RANK] == item].sum())
+    strength = float(strengths[items == item].sum())
+    by_chance = strengths.sum() * tables.items["count"][item] / (tables.totals["tick"][0] + 1)
+    return strength if item in items[:OFTEN_RANK] and strength >= OFTEN_LIFT * by_chance else 0.0
