@@ -25,7 +25,7 @@ def restore(version, address, folder):
             connection.execute("ALTER TABLE bandwood_head RENAME TO bandwood_counter")
 
 
-@pytest.mark.parametrize("version", [int(path.name[4]) for path in sorted(FOLDER.glob("log-*"))])
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_stored_log_exports_and_resumes(version, address, tmp_path):
     restore(version, address, tmp_path)
     with read_store(address) as store:
