@@ -50,9 +50,12 @@ def test_a_better_item_added_after_20_000_events_comes_to_lead(rng):
 def test_two_segments_at_four_against_three_percent_each_get_their_item(rng):
     shop, segments = Recommender(["0", "1"], seed=0), rng.integers(2, size=60_000)
     contexts = [{"segment": "ab"[segment]} for segment in segments]
-    play(shop, rng, contexts, np.array([[0.04, 0.03], [0.03, 0.04]])[segments])
-    assert shop.probability({"segment": "a"}, 0) > 0.5
-    assert shop.probability({"segment": "b"}, 1) > 0.5
+    rates, looks = np.array([[0.04, 0.03], [0.03, 0.04]])[segments], []
+    for part in (slice(start, start + 3000) for start in range(0, 60_000, 3000)):
+        play(shop, rng, contexts[part], rates[part])
+        looks.append([shop.probability({"segment": "a"}, 0), shop.probability({"segment": "b"}, 1)])
+    # Now and then the other item is tried again.
+    assert np.mean(looks[10:], axis=0).min() > 0.7
 
 
 def test_it_follows_when_best_and_worst_swap_after_50_000_events(rng):

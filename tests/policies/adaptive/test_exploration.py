@@ -37,8 +37,10 @@ def test_an_item_with_unusual_features_is_less_known_from_the_start():
     assert priors[-1] > 4 * np.median(priors)
 
 
-def test_one_much_shown_item_does_not_set_the_score_of_untried_ones():
-    rng, shop = np.random.default_rng(0), Recommender(list(range(300)), policy=Adaptive(ball=False), seed=0)
+def test_one_much_shown_item_does_not_set_the_score_of_untried_ones_like_it():
+    rng, sides = np.random.default_rng(0), np.arange(300) % 2
+    catalog = [{"id": n, "embedding": [side + 0.01 * rng.random()]} for n, side in enumerate(sides)]
+    shop = Recommender(catalog, policy=Adaptive(ball=False, tree=False), seed=0)
     items = np.r_[np.zeros(6000, int), rng.integers(1, 200, 2192)]
     shop.learn(None, items, rng.random(len(items)) < np.where(items == 0, 0.5, 0.05))
-    assert shop.explain(None, 299).score < 0.1
+    assert shop.explain(None, 298).score < 0.08

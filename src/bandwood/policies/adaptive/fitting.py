@@ -136,7 +136,7 @@ def regrown(old: Fitted, tree: Tree, moved: Ints) -> Fitted:
 def followed(old: Fitted, tree: Tree, changed: Ints) -> Fitted:
     """After an edit of the tree. The old arrays are changed."""
     parts, nodes = old.parts, len(tree.kind)
-    gaussians = parts.posterior._replace(nodes=grown(parts.posterior.nodes, nodes))
+    gaussians = posterior.with_room(parts.posterior, nodes)
     bounds = parts.bounds._replace(nodes=grown(parts.bounds.nodes, nodes))
     added = posterior.add_nodes(gaussians, tree, clusters=old.settings.tree)
     parts = assembled(old.settings, tree, parts.basis, gaussians, parts.ball, bounds)

@@ -135,7 +135,7 @@ def _stored_posterior(posterior: Posterior, nodes: int) -> schema.StoredPosterio
 
 def _posterior(saved: schema.StoredPosterior, basis: Basis) -> Posterior:
     used, shared = len(saved["blocks"]["mean"]), saved["shared"]
-    blocks = empty_blocks(saved["blocks"]["prior"], basis.power)
+    blocks = empty_blocks(len(saved["nodes"]["level"]), saved["blocks"]["prior"], basis.power)
     blocks.mean[:used], blocks.covariance[:used] = saved["blocks"]["mean"], saved["blocks"]["covariance"]
     totals = np.array(
         [(saved["known_nodes"], used, saved["clock"], saved["information"], saved["rate"])], TOTALS

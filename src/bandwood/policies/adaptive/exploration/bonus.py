@@ -15,7 +15,7 @@ CLUSTER_WORTH, SHARED_WORTH = 2.0, 0.4
 
 def optimism_for(items: int) -> float:
     """A small catalog can afford to make sure of every item."""
-    return OPTIMISM * (1 + 1 / math.sqrt(items + 4))
+    return OPTIMISM * (1 + 3 / math.sqrt(items + 36))
 
 
 @inner_kernel

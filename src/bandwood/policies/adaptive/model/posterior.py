@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Floats, Ints, Records
+from bandwood.arrays import Doubles, Floats, Ints, Records, grown
 from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, ROOT, SIMILAR, UNUSED, Tree
 
 NO_BLOCK = -1
@@ -49,7 +49,7 @@ TOTALS = np.dtype(
 
 
 class Blocks(NamedTuple):
-    mean: Floats  # (MOST_BLOCKS, features)
+    mean: Floats  # (room for blocks, features)
     covariance: Floats
     prior: Floats  # (levels, features): variances
     context_prior: Floats  # per level: a node's context_variance before any event
@@ -76,17 +76,23 @@ def untrained(nodes: int, prior: Floats, power: Floats, axis_variances: Floats) 
     """Room for so many nodes, which `add_nodes` then gives their priors."""
     slots = np.tile([0.0, 1.0], (SLOTS + 1, 1))
     slots[INTERCEPT] = FIRST_INTERCEPT
-    blocks, shared = empty_blocks(prior, power), _shared(prior[SHARED], power, axis_variances)
+    blocks, shared = empty_blocks(nodes, prior, power), _shared(prior[SHARED], power, axis_variances)
     return Posterior(np.zeros(nodes, NODE), np.zeros(1, TOTALS), slots, blocks, shared)
 
 
-def empty_blocks(prior: Floats, power: Floats) -> Blocks:
+def empty_blocks(nodes: int, prior: Floats, power: Floats) -> Blocks:
     """The system only hands out the memory that comes to be used."""
-    shape = MOST_BLOCKS, len(power)
+    shape = min(nodes, MOST_BLOCKS), len(power)
     context_prior = prior[:, 1:] @ power[1:]
     return Blocks(
         np.zeros(shape, np.float32), np.zeros((*shape, len(power)), np.float32), prior, context_prior
     )
+
+
+def with_room(posterior: Posterior, nodes: int) -> Posterior:
+    blocks, room = posterior.blocks, min(nodes, MOST_BLOCKS)
+    blocks = blocks._replace(mean=grown(blocks.mean, room), covariance=grown(blocks.covariance, room))
+    return posterior._replace(nodes=grown(posterior.nodes, nodes), blocks=blocks)
 
 
 def add_nodes(posterior: Posterior, tree: Tree, *, clusters: bool) -> Ints:

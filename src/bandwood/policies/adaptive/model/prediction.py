@@ -6,7 +6,7 @@ import numpy as np
 
 from bandwood.arrays import Floats, Records
 from bandwood.catalog.tree import ROOT, Tree
-from bandwood.compiled import inner_kernel, shared_kernel
+from bandwood.compiled import inner_kernel
 from bandwood.policies.adaptive.model.algebra import add, dot, fill, multiply
 from bandwood.policies.adaptive.model.drift import Drift, staleness
 from bandwood.policies.adaptive.model.posterior import INTERCEPT, MOST_BLOCKS, NO_BLOCK, Posterior
@@ -61,7 +61,7 @@ def offset_mean(posterior: Posterior, node: Records, cache: ContextCache) -> flo
     return float(node["mean"] if block == NO_BLOCK else dot(posterior.blocks.mean[block], cache.features))
 
 
-@shared_kernel
+@inner_kernel
 def offset_variance(posterior: Posterior, drift: Drift, node: Records, cache: ContextCache) -> float:
     """With what has drifted in since the node's last event."""
     block, variance = node["block"], node["variance"] + node["context_variance"]

@@ -1,12 +1,14 @@
 """Undoes the main error of updating the terms as if they were independent.
 
-A few items get most of the events, and the terms that all items share then take the credit that is theirs.
+A few items get most of the events, and the shared model then takes the credit that is theirs.
 """
 
 import numpy as np
 
 from bandwood.catalog.tree import Tree
 from bandwood.policies.adaptive.model.posterior import INTERCEPT, NO_BLOCK, ONE_ITEM, Posterior
+
+ITEMS_PER_WEIGHT = 20  # with fewer, the fit is noisier than what it corrects
 
 
 def rebalance(tree: Tree, posterior: Posterior) -> None:
@@ -17,6 +19,9 @@ def rebalance(tree: Tree, posterior: Posterior) -> None:
     nodes, shared = posterior.nodes, posterior.shared
     items = np.flatnonzero((nodes["level"] == ONE_ITEM) & (nodes["squared_error"] > 0))
     tried, pairs = nodes[items], np.flatnonzero(shared.features == 0)
+    # While nothing at all has paid, the fault is not with the items that happened to be shown.
+    if (tried["mean"] > 0).any() and not 0 < ITEMS_PER_WEIGHT * len(pairs) <= len(items):
+        return
     known = 1 - tried["variance"] / tried["prior"]
     design = np.c_[np.ones(len(items)), tree.centre[items][:, shared.axes[pairs]]]
     precision = np.r_[1, 1 / shared.prior[pairs]]
