@@ -8,7 +8,7 @@ import numpy as np
 from bandwood.catalog import Catalog
 from bandwood.catalog.allowed import allow
 from bandwood.evaluation.choices import layered, read_choices
-from bandwood.evaluation.scoring import Rows, score
+from bandwood.evaluation.scoring import LoggedRows, score
 from bandwood.policies.menu import Menu
 
 SEGMENTS = 4
@@ -37,7 +37,7 @@ class World(NamedTuple):
 
 class Log(NamedTuple):
     segments: np.ndarray
-    rows: Rows
+    rows: LoggedRows
     value: float  # the logger's true click rate on these visitors
 
 
@@ -94,7 +94,9 @@ def new_log(rng, world, rows, logger):
         guesses = (clicked + 1) / (shown + shown.sum() / (clicked.sum() + 1))
         policy = best(guesses + 1e-9 * rng.random(guesses.shape), FAVOURITES, spread=EXPLORATION)
     contexts = np.column_stack([np.eye(SEGMENTS)[segments], rng.normal(0, 0.5, (rows, 2))]).astype(np.float32)
-    return Log(segments, Rows(contexts, world.shop.leaves[items], clicks, probabilities), expected / rows)
+    return Log(
+        segments, LoggedRows(contexts, world.shop.leaves[items], clicks, probabilities), expected / rows
+    )
 
 
 def best(rates, count, *, spread=0.0):

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from bandwood.policies import CACF, OLCR, UCB1, Hybrid, LinUCB
-from bandwood.simulation.experiment import Experiment
+from bandwood.simulation.experiment import PaperExperiment
 
 
 def grid(**values):
@@ -48,7 +48,7 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=100_000)
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
-    experiment = Experiment(rounds=args.rounds, jobs=args.jobs)
+    experiment = PaperExperiment(rounds=args.rounds, jobs=args.jobs)
     for (kind, tries), depth in itertools.product(GRIDS.items(), (6, 4)):
         if kind.name in args.policies:
             tune(experiment, [kind(depth=depth, **settings) for settings in tries])

@@ -9,7 +9,7 @@ import numpy as np
 from streams import STREAMS, K, Stream
 
 from bandwood.behaviour import Behaviour, features, workspace
-from bandwood.behaviour.ranker import Ranker
+from bandwood.behaviour.ranker import CandidateNetwork
 from bandwood.catalog.allowed import EVERYTHING
 from bandwood.catalog.catalog import Catalog
 from bandwood.observations import Observations
@@ -27,12 +27,12 @@ SIGNALS = {
 }
 
 
-class Rankers(Ranker):
+class Rankers(CandidateNetwork):
     """Stands in for the ranker, and trains the others beside it."""
 
     def __init__(self):
         super().__init__(1)
-        self.others = {signal: Ranker(1) for signal in SIGNALS}
+        self.others = {signal: CandidateNetwork(1) for signal in SIGNALS}
 
     def learn(self, rows, *rest):
         for signal, other in self.others.items():

@@ -95,7 +95,7 @@ def test_the_gradient_is_the_slope_of_the_loss():
 
 
 def test_the_ranker_learns_an_interaction_that_no_sum_of_features_can():
-    rng, network = np.random.default_rng(0), ranker.Ranker(0)
+    rng, network = np.random.default_rng(0), ranker.CandidateNetwork(0)
 
     def example():
         logs = np.zeros((8, workspace.FEATURES), np.float32)

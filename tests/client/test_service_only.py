@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bandwood import BandwoodError, Client, Recommender
-from bandwood.service.settings import Settings
+from bandwood.service.settings import ServiceSettings
 from tests.service.servers import PATIENCE, on_a_thread
 
 
@@ -28,7 +28,7 @@ def test_a_period_is_unlearned_and_learned_again(tmp_path):
 
 
 def test_a_held_out_user_gets_the_fallback_in_every_call(tmp_path):
-    with on_a_thread(tmp_path / "log.db", seed=0, settings=Settings(holdout=0.5)) as server:
+    with on_a_thread(tmp_path / "log.db", seed=0, settings=ServiceSettings(holdout=0.5)) as server:
         client, users = Client(str(server.base_url), timeout=PATIENCE), list(range(12))
         decisions = [client.recommend(k=2, user=user, fallback=["p4", "p5"]) for user in users]
         held = [decision.holdout for decision in decisions]

@@ -7,7 +7,7 @@ import pytest
 
 from bandwood import backtest
 from bandwood.evaluation.backtest.baselines import Baselines
-from bandwood.evaluation.backtest.questions import Question, choices, questions
+from bandwood.evaluation.backtest.questions import HeldOutRequest, choices, questions
 from bandwood.evaluation.backtest.scoring import ndcg, scored_task
 from bandwood.observations import read_event_table
 from tests.cli.running import succeeding
@@ -41,7 +41,9 @@ def test_each_question_knows_only_what_came_before():
 def test_each_baseline_does_its_job_without_the_future():
     past = [("a", "1", 0), ("a", "1", 1), ("b", "2", 2), ("c", "3", 2), ("d", "4", 2), ("me", "5", 3)]
     future = [("me", order, item) for order in "6789" for item in (0, 4)]
-    lists = Baselines(taken(*past, *future), 5, 1).lists(Question(len(past), "basket", "me", 0, [0], [4]))
+    lists = Baselines(taken(*past, *future), 5, 1).lists(
+        HeldOutRequest(len(past), "basket", "me", 0, [0], [4])
+    )
     by_method = {}
     for method, shown in lists:
         by_method.setdefault(method, []).append(shown[0])
@@ -54,7 +56,7 @@ def test_intervals_hold_when_each_visitor_s_requests_are_alike():
     for _ in range(200):
         visitors = np.repeat(np.arange(40), rng.integers(1, 30, 40))
         hits = rng.random((len(visitors), 2)) < rng.beta(0.3, 0.7, (40, 2))[visitors]
-        asked = [Question(0, "home", None, visitor, [], []) for visitor in visitors]
+        asked = [HeldOutRequest(0, "home", None, visitor, [], []) for visitor in visitors]
         task = scored_task(asked, ["bandwood", "best-sellers"], hits.astype(float))
         covered.append(task.scores[0].hit_rate.low <= 0.3 <= task.scores[0].hit_rate.high)
         called.append(task.verdict != "cannot tell")

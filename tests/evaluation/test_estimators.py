@@ -18,7 +18,7 @@ from bandwood.catalog import Catalog
 from bandwood.catalog.allowed import allow
 from bandwood.evaluation.choices import read_choices
 from bandwood.evaluation.estimators import self_normalised
-from bandwood.evaluation.scoring import Rows, estimate
+from bandwood.evaluation.scoring import LoggedRows, estimate
 from tests.evaluation.planted import same_menu
 
 
@@ -30,7 +30,9 @@ def averages():
     layers = np.array([np.zeros(len(tree.kind)), tree.parent.clip(0), np.arange(len(tree.kind))], np.int32)
     menu = same_menu([catalog.leaf[name] for name in "abcd"], [4, 2, 1, 1], rows=4)
     choices = read_choices(tree, layers, allow(tree), menu, logged, np.zeros((4, 1)))
-    rows = Rows(np.zeros((4, 0)), logged, np.array([1.0, 0, 1, 0]), np.array([1 / 4, 1 / 2, 1 / 8, 1 / 2]))
+    rows = LoggedRows(
+        np.zeros((4, 0)), logged, np.array([1.0, 0, 1, 0]), np.array([1 / 4, 1 / 2, 1 / 8, 1 / 2])
+    )
     model = {"of_logged": np.array([0.5, 0.4, 0.2, 0.5]), "of_policy": np.full(4, 0.4)}
     by_item, by_layer = estimate(rows, choices, np.ones((4, 3)), **model)
     return by_item | {"tree": by_layer[1]}

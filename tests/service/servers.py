@@ -18,7 +18,7 @@ from bandwood import Recommender, cli
 from bandwood.service import server, snapshots, startup
 from bandwood.service.replica import Replica
 from bandwood.service.service import Service
-from bandwood.service.settings import Settings
+from bandwood.service.settings import ServiceSettings
 from bandwood.service.stores import open_store, read_store
 
 BANDWOOD = [sys.executable, "-m", "bandwood"]
@@ -127,7 +127,7 @@ def on_a_thread(address, items=IDS, *, settings=None, **model_settings):
         if not store.exists():
             model = Recommender(items, clock=None, **{"policy": "uniform"} | model_settings)
             snapshots.start_log(store, Replica(model), "")
-        service = Service(store, startup.resume(startup.Start(), store), settings or Settings())
+        service = Service(store, startup.resume(startup.Start(), store), settings or ServiceSettings())
         web = uvicorn.Server(server.configuration(service))
 
         async def run():

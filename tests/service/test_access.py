@@ -4,7 +4,7 @@ import pytest
 
 from bandwood.errors import BandwoodError
 from bandwood.service.http.access import keys_for
-from bandwood.service.settings import Settings
+from bandwood.service.settings import ServiceSettings
 from tests.service.servers import on_a_thread
 
 CLIENT, ADMIN = "client-key-0123456789", "admin-key-0123456789"
@@ -23,7 +23,7 @@ FOR_CLIENTS = {
 @pytest.fixture
 def keyed(tmp_path):
     with on_a_thread(
-        tmp_path / "log.db", settings=Settings(keys=keys_for("127.0.0.1", CLIENT, ADMIN))
+        tmp_path / "log.db", settings=ServiceSettings(keys=keys_for("127.0.0.1", CLIENT, ADMIN))
     ) as client:
         yield client
 
@@ -57,7 +57,7 @@ def test_the_client_key_learns_only_of_the_columns_that_are_open_to_it(tmp_path)
         {"id": n, "Name": f"Mug {n}", "price": 9 + n, "cost": 2 + n, "stock": n, "brand": "Acme"}
         for n in range(3)
     ]
-    settings = Settings(keys=keys_for("127.0.0.1", CLIENT, ADMIN), client_fields=("Stock",))
+    settings = ServiceSettings(keys=keys_for("127.0.0.1", CLIENT, ADMIN), client_fields=("Stock",))
     with on_a_thread(tmp_path / "log.db", items, settings=settings) as server:
 
         def ask(key, **body):

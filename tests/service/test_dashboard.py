@@ -19,7 +19,7 @@ from playwright.sync_api import expect
 from bandwood.service.dashboard import routes
 from bandwood.service.export import export_log
 from bandwood.service.http.access import keys_for
-from bandwood.service.settings import Settings
+from bandwood.service.settings import ServiceSettings
 from bandwood.service.stores import StoreUnavailable
 from tests.browser import MARKUP, PHONE, assert_legible_and_whole, opened
 from tests.service.servers import eventually, on_a_thread
@@ -62,7 +62,7 @@ def visited_shop(tmp_path_factory):
     folder, rng, clock = tmp_path_factory.mktemp("shop"), np.random.default_rng(0), [MIDNIGHT - 3 * 3600]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(time, "time", lambda: clock[0])
-        with on_a_thread(folder / "log.db", ITEMS, settings=Settings(holdout=0.3), seed=0) as client:
+        with on_a_thread(folder / "log.db", ITEMS, settings=ServiceSettings(holdout=0.3), seed=0) as client:
             for now, lists in (clock[0], 150), (MIDNIGHT - 0.001, 60), (MIDNIGHT, 40):
                 clock[0] = now
                 for _ in range(lists):
@@ -242,7 +242,7 @@ def test_every_view_fits_a_phone(browser, shop):
 
 
 def test_an_empty_service_has_calls_that_work_and_then_shows_just_those(browser, tmp_path):
-    settings = Settings(keys=keys_for("127.0.0.1", CLIENT, ADMIN))
+    settings = ServiceSettings(keys=keys_for("127.0.0.1", CLIENT, ADMIN))
     with (
         on_a_thread(tmp_path / "log.db", ["it's $HOME"], settings=settings) as client,
         opened(
@@ -321,7 +321,7 @@ def test_each_alert_comes_and_goes(browser, tmp_path, monkeypatch):
 
 
 def test_the_wrong_key_is_asked_for_again_and_a_changed_key_is_named(browser, tmp_path):
-    settings = Settings(keys=keys_for("127.0.0.1", CLIENT, ADMIN))
+    settings = ServiceSettings(keys=keys_for("127.0.0.1", CLIENT, ADMIN))
     with on_a_thread(tmp_path / "log.db", settings=settings) as client, browser.new_page() as page:
         typed, devtools = [CLIENT, ADMIN], page.context.new_cdp_session(page)
 

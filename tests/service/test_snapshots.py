@@ -14,7 +14,7 @@ from bandwood.policies.uniform import UniformLearner
 from bandwood.service import snapshots, uploads
 from bandwood.service.replay import replay
 from bandwood.service.replica import Replica
-from bandwood.service.settings import Settings
+from bandwood.service.settings import ServiceSettings
 from bandwood.service.stores import Snapshot, open_store
 from bandwood.service.unlearning import rebuilt
 from bandwood.storage import model_file
@@ -144,7 +144,7 @@ def test_requests_and_events_go_on_while_a_sync_is_prepared(address, monkeypatch
 
 
 def test_without_a_retention_nothing_is_trimmed(tmp_path):
-    with on_a_thread(tmp_path / "log.db", settings=Settings(snapshot_every=2)) as client:
+    with on_a_thread(tmp_path / "log.db", settings=ServiceSettings(snapshot_every=2)) as client:
         for snapshots_written in (1, 2):
             learn(client, 1)
             eventually(lambda wanted=snapshots_written: client.metric("snapshots_total") >= wanted)
@@ -160,7 +160,7 @@ def test_retention_reaches_the_log_the_model_and_the_snapshots(tmp_path, policy,
         files = stored_bytes(log)
         return any(form in files for form in forms)
 
-    with on_a_thread(log, policy=policy, wait=0.3, settings=Settings(retention=1.5)) as client:
+    with on_a_thread(log, policy=policy, wait=0.3, settings=ServiceSettings(retention=1.5)) as client:
         old, _ = client.recommend(context={"income": secret})
         client.observe("ann@example.com", "p1")
         assert is_on_disk()

@@ -13,7 +13,7 @@ from bandwood.recommender.request import Request
 from bandwood.service.dashboard import browsing
 from bandwood.service.dashboard.summary import trial_result
 from bandwood.service.replica import Replica
-from bandwood.service.settings import Settings
+from bandwood.service.settings import ServiceSettings
 from bandwood.service.tally import MOST_NAMES, OTHER, Tally
 from bandwood.service.timeline import STEPS_KEPT, Counts, total
 from bandwood.storage import model_file
@@ -156,7 +156,7 @@ def test_traffic_and_paths_survive_a_rebuild_of_the_tree_and_removed_items_keep_
 
 
 def test_the_holdout_gets_random_items_or_the_callers_list_under_the_same_filters(tmp_path):
-    with on_a_thread(tmp_path / "log.db", policy="ucb1", settings=Settings(holdout=0.5)) as client:
+    with on_a_thread(tmp_path / "log.db", policy="ucb1", settings=ServiceSettings(holdout=0.5)) as client:
         client.ok("items/availability", ids=["p1"], available=False)
         random = [client.ok("recommend", k=2, among=["p1", "p2", "p3", "p4"]) for _ in range(60)]
         fallback = ["p1", "p2", "unknown", "p9", "p9", "p5", "p6"]

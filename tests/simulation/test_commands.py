@@ -9,7 +9,7 @@ import pytest
 from bandwood.policies import DEFAULT_POLICY, POLICIES
 from bandwood.report import paper
 from bandwood.simulation.experiment import Regret
-from bandwood.simulation.studies import TUNED, Comparison
+from bandwood.simulation.studies import TUNED, Regrets
 
 
 def run(folder, *arguments):
@@ -41,7 +41,7 @@ def comparison():
         return Regret(np.array([1000]), np.c_[list(finals)], 2 * np.c_[list(finals)])
 
     by_name = dict.fromkeys(TUNED[64], regret(4000, 4000)) | {"OLCR": regret(900, 1100)}
-    return Comparison({64: by_name}, regret(450, 550))
+    return Regrets({64: by_name}, regret(450, 550))
 
 
 def test_table_three_sets_gains_beside_the_published_ones(comparison):

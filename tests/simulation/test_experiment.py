@@ -4,7 +4,7 @@ import pytest
 from bandwood import Recommender
 from bandwood.catalog.layers import cluster_of, layer
 from bandwood.policies import OLCR, UCB1, Uniform
-from bandwood.simulation.experiment import Estimate, Experiment, Regret
+from bandwood.simulation.experiment import MeanOverSeeds, PaperExperiment, Regret
 from bandwood.simulation.studies import THEOREM, bound_exponent, gain, growth_exponents
 from bandwood.simulation.worlds import TreeWorld, best_cluster
 
@@ -23,7 +23,9 @@ def test_the_catalogs_layers_are_the_worlds_and_obey_the_exponential_metric(dept
 
 def test_regret_tells_a_contextual_learner_from_blind_ones():
     policies = [OLCR(depth=2), UCB1(depth=2), UCB1(depth=0), Uniform()]
-    olcr, ucb1, single, uniform = Experiment(seeds=[1, 2], rounds=6000, batch=50, jobs=1).regrets(policies)
+    olcr, ucb1, single, uniform = PaperExperiment(seeds=[1, 2], rounds=6000, batch=50, jobs=1).regrets(
+        policies
+    )
     assert (gain(olcr, ucb1) > 0.2).all()
     assert (olcr.to_item[:, -1] > olcr.to_cluster[:, -1]).all()
     assert abs(single.to_cluster[:, -1]).max() < 50
@@ -31,7 +33,7 @@ def test_regret_tells_a_contextual_learner_from_blind_ones():
 
 
 def test_an_interval_is_students():
-    assert Estimate.of(np.array([1.0, 2, 3, 4, 5])) == pytest.approx((3, 2.776 * 0.5**0.5), rel=1e-3)
+    assert MeanOverSeeds.of(np.array([1.0, 2, 3, 4, 5])) == pytest.approx((3, 2.776 * 0.5**0.5), rel=1e-3)
 
 
 def test_exponents():

@@ -13,7 +13,7 @@ from bandwood.behaviour.counting import count_events, is_full, step_end
 from bandwood.behaviour.intake import Intake
 from bandwood.behaviour.newcomers import Newcomers
 from bandwood.behaviour.questions import question_rate, questions_for
-from bandwood.behaviour.ranker import Ranker
+from bandwood.behaviour.ranker import CandidateNetwork
 from bandwood.behaviour.reasons import Reason, neighbours, reason
 from bandwood.behaviour.tables import DAY, empty_tables
 from bandwood.behaviour.users import DONE, SHOWN, Users, key_of
@@ -41,7 +41,7 @@ class Behaviour:
         self._asker = Asker(catalog)
         self._tables = empty_tables(len(catalog.tree.kind))
         self._users, self._intake = Users(self._tables.users), Intake()
-        self._ranker, self._questions = Ranker(seed), 0
+        self._ranker, self._questions = CandidateNetwork(seed), 0
         self._newcomers = Newcomers(self._tables, catalog)
         self._newcomers.promote(np.flatnonzero(catalog.dates > 0))
 
@@ -218,5 +218,5 @@ class Behaviour:
         self._intake = Intake(state["kinds"], state["older_marks"], state["newer_marks"])
         self._newcomers, self._questions = Newcomers(self._tables, catalog), state["questions"]
         if state["ranker"]:
-            self._ranker = Ranker.restore(state["seed"], state["ranker"])
+            self._ranker = CandidateNetwork.restore(state["seed"], state["ranker"])
         return self

@@ -39,7 +39,7 @@ class Batch(NamedTuple):
     present: Flags  # an example may have fewer candidates than there is room for
 
 
-class Ranker:
+class CandidateNetwork:
     """It starts as the rough score, with a liking for recent items and for shared tokens."""
 
     def __init__(self, seed: int) -> None:

@@ -71,21 +71,21 @@ class Origin:
         return None
 
 
-class Parts(NamedTuple):
+class Built(NamedTuple):
     branches: Branches
     rows: Rows
     features: Features
     origin: Origin
 
 
-def first_build(items: Items, branching: int, seed: int) -> Parts:
+def first_build(items: Items, branching: int, seed: int) -> Built:
     table = items.table | {UNBUYABLE: unbuyable(items.table)}
     origin = Origin(items.columns, items.export.name, items.roles, seed, items.merged_rows)
     origin.remarks = remarks(items, table[UNBUYABLE])
     return build(table, branching, origin)
 
 
-def build(table: Table, branching: int, origin: Origin) -> Parts:
+def build(table: Table, branching: int, origin: Origin) -> Built:
     order = shuffled_order(table[ID].cells, origin.seed)
     fixed = {name: origin.why_no_feature(name, column) for name, column in table.items()}
     frame = pl.DataFrame([as_series(n, table[n].at(order)) for n in table if n == ID or not fixed[n]])
@@ -102,7 +102,7 @@ def build(table: Table, branching: int, origin: Origin) -> Parts:
     roles = _roles(origin, [*filter(None, fixed.values()), *found], rows)
     origin = replace(origin, roles=roles, shares_items=shares_items(table), edits=0, lopsided=False)
     origin.items, origin.depth = len(leaves), branches.deepest(leaves)
-    return Parts(branches, rows, features, origin)
+    return Built(branches, rows, features, origin)
 
 
 def categories(table: Table) -> np.ndarray:

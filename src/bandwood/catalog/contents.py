@@ -9,7 +9,7 @@ import numpy as np
 
 from bandwood.arrays import Flags, Floats, Ints
 from bandwood.catalog.availability import meaning
-from bandwood.catalog.building import Parts, available, categories, current_roles, shares_items
+from bandwood.catalog.building import Built, available, categories, current_roles, shares_items
 from bandwood.catalog.edits import Edit
 from bandwood.catalog.fields import Fields
 from bandwood.catalog.indexes import Indexes
@@ -25,7 +25,7 @@ MAX_DROPPED = 1_000_000
 
 
 class Contents:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Built) -> None:
         self.parts = parts
         self.branches, self.rows, self.features, self.origin = parts
         self.indexes = Indexes(self.branches.tree, self.rows)
@@ -57,7 +57,7 @@ class Contents:
         return Names(self.branches, self.counts, self.rows, self.features)
 
     def copy(self) -> Self:
-        return type(self)(Parts(self.branches.copy(), self.rows.copy(), self.features, replace(self.origin)))
+        return type(self)(Built(self.branches.copy(), self.rows.copy(), self.features, replace(self.origin)))
 
     def find_all(self, ids: list[str], *, also_dropped: bool = False, by_variant: bool = True) -> Ints:
         leaves = np.fromiter(map(self.leaf.get, ids, repeat(NO_NODE)), np.int32, len(ids))

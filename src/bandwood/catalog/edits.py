@@ -7,7 +7,7 @@ import polars as pl
 
 from bandwood.arrays import Flags, Floats, Ints
 from bandwood.catalog.availability import meaning
-from bandwood.catalog.building import Parts, remarks, unbuyable
+from bandwood.catalog.building import Built, remarks, unbuyable
 from bandwood.catalog.cells import as_series
 from bandwood.catalog.features import Encoded
 from bandwood.catalog.items import Items, shuffled_order
@@ -44,7 +44,7 @@ class Edit:
     remarks: list[str]
 
 
-def plan(parts: Parts, items: Items, leaves: Ints, *, whole: bool, force: bool) -> Edit:
+def plan(parts: Built, items: Items, leaves: Ints, *, whole: bool, force: bool) -> Edit:
     """`leaves` has NO_NODE for new ids. A `whole` export clears what it leaves blank."""
     absent = _absent(parts.rows, leaves, force) if whole else leaves[:0]
     old, new = _before_and_after(parts.rows, items.table, leaves.clip(ROOT), whole)
@@ -81,7 +81,7 @@ def _before_and_after(rows: Rows, given: Table, leaves: Ints, whole: bool) -> tu
     return old | {name: _stored(rows, name, leaves) for name in (UNBUYABLE, DROPPED)}, new
 
 
-def _encoded(parts: Parts, table: Table, leaves: Ints, wanted: Flags) -> Encoded:
+def _encoded(parts: Built, table: Table, leaves: Ints, wanted: Flags) -> Encoded:
     """The features of some rows, with their stored cells for the columns that the table lacks."""
     names = [ID, *(block.column for block in parts.features.blocks)]
     columns = (table[n].at(wanted) if n in table else _stored(parts.rows, n, leaves[wanted]) for n in names)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bandwood.catalog.branches import Branches
-from bandwood.catalog.building import Origin, Parts
+from bandwood.catalog.building import Built, Origin
 from bandwood.catalog.columns import ItemColumns
 from bandwood.catalog.features import Block, Embedding, Features, Ranks
 from bandwood.catalog.rows import Column, Rows, texts
@@ -15,7 +15,7 @@ from bandwood.tables import ColumnRole
 _StoredBlock = schema.StoredEmbedding | schema.StoredRanks | schema.StoredTokens
 
 
-def stored(parts: Parts) -> schema.StoredCatalog:
+def stored(parts: Built) -> schema.StoredCatalog:
     leaves, features = parts.rows.leaves(), parts.features
     return {
         "tree": _stored_tree(parts.branches),
@@ -34,7 +34,7 @@ def stored(parts: Parts) -> schema.StoredCatalog:
     }
 
 
-def restored(state: schema.StoredCatalog) -> Parts:
+def restored(state: schema.StoredCatalog) -> Built:
     branches, features = _branches(state["tree"]), state["features"]
     table = {
         column["name"]: Column(
@@ -42,7 +42,7 @@ def restored(state: schema.StoredCatalog) -> Parts:
         )
         for column in state["columns"]
     }
-    return Parts(
+    return Built(
         branches,
         Rows.spread(table, state["leaves"], len(branches.held)),
         Features(

@@ -74,7 +74,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Build a model from a catalog, events and a log, or any of them, or continue one."""
-    from bandwood.cli.fitting import Job, report, run
+    from bandwood.cli.fitting import FitJob, report, run
     from bandwood.cli.policy import chosen_policy
     from bandwood.cli.sources import Files
     from bandwood.logs import LogColumns
@@ -117,7 +117,7 @@ def command(
         event_columns=EventColumns(**of_rows | of_events, kind=event_kind, ignore=ignored),
         skip_bad_rows=skip_bad_rows,
     )
-    job = Job(
+    job = FitJob(
         catalog=catalog,
         files=files,
         model=model,

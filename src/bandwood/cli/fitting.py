@@ -25,7 +25,7 @@ _ITEMS_FROM_LOG = "items_from_log"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class FitJob:
     catalog: Path | None
     files: Files
     model: Path | None
@@ -38,7 +38,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FitResult:
     recommender: Recommender
     sources: Sources
     learned: int  # rows of the log
@@ -46,7 +46,7 @@ class Fitted:
     output: Path
 
 
-def run(job: Job) -> Fitted:
+def run(job: FitJob) -> FitResult:
     if job.model is None and job.catalog is not None and is_model(job.catalog):
         job = replace(job, model=job.catalog, catalog=None)
     if not (job.catalog or job.files.log or job.files.events or (job.model and job.settings)):
@@ -71,10 +71,10 @@ def run(job: Job) -> Fitted:
             learned = warm_start(recommender, log, again=job.again, progress=advance)
         print_log(log)
     recommender.save(output)
-    return Fitted(recommender, sources, learned, observed, output)
+    return FitResult(recommender, sources, learned, observed, output)
 
 
-def report(fitted: Fitted, *, as_json: bool) -> None:
+def report(fitted: FitResult, *, as_json: bool) -> None:
     recommender, log, tables = fitted.recommender, fitted.sources.log, fitted.sources.events
     if not as_json:
         totals = f"{len(recommender.catalog):,} items, {_events_learned(recommender)}"
@@ -118,7 +118,7 @@ def _checked_output(output: Path | None) -> Path:
     return output
 
 
-def _check_options(job: Job, sources: Sources) -> None:
+def _check_options(job: FitJob, sources: Sources) -> None:
     """Refuse options that do nothing, now that the files have shown what they hold."""
     named = job.files.event_columns
     if not sources.events and (column := named.user or named.order or named.value or named.kind):
@@ -136,7 +136,7 @@ def _check_options(job: Job, sources: Sources) -> None:
             raise BandwoodError(f"--kind names {name!r}, which is no field of the log's context. {known}.")
 
 
-def _started(job: Job) -> tuple[Recommender, Sources]:
+def _started(job: FitJob) -> tuple[Recommender, Sources]:
     reward_range = job.settings.get("reward_range")
     if job.catalog is None:
         sources = open_sources(_describing_items(job.files, job.item_columns), None, reward_range)
@@ -202,7 +202,7 @@ def _take_settings_from(log: Log, recommender: Recommender, given: dict[str, Any
         )
 
 
-def _continued(job: Job, model: Path) -> tuple[Recommender, Sources]:
+def _continued(job: FitJob, model: Path) -> tuple[Recommender, Sources]:
     if replace(job.item_columns, ignore=()) != ItemColumns():
         raise BandwoodError(
             "A saved model keeps its catalog's columns. Leave out --id, --category, --embedding and --title."

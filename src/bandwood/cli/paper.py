@@ -28,13 +28,13 @@ def command(
     """Repeat the paper's experiment: Table III and Figure 3, beside the published figures."""
     from bandwood.report import paper
     from bandwood.simulation import studies
-    from bandwood.simulation.experiment import Experiment
+    from bandwood.simulation.experiment import PaperExperiment
 
     output.mkdir(parents=True, exist_ok=True)
     figures: dict[str, Plot] = {}
     runs = seeds * studies.count_policies(sweep=sweep, growth=growth)
     with progress_bar("Playing", runs) as advance:
-        experiment = Experiment(
+        experiment = PaperExperiment(
             seeds=range(1, seeds + 1), rounds=rounds, batch=batch, jobs=jobs or -1, advance=advance
         )
         comparison = studies.compare(experiment)

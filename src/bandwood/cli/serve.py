@@ -116,7 +116,7 @@ def command(
     from bandwood.cli.policy import chosen_policy
     from bandwood.cli.serving import serve, serve_demo
     from bandwood.service.http.access import keys_for
-    from bandwood.service.settings import Settings
+    from bandwood.service.settings import ServiceSettings
     from bandwood.service.startup import Start
 
     if demo:
@@ -127,7 +127,7 @@ def command(
         wait, holdout = DEMO_WAIT if wait is None else wait, DEMO_HOLDOUT if holdout is None else holdout
         retention = retention or wait + DEMO_RETENTION  # or a demo left running would fill the disk
     keys = keys_for(host, client_key, admin_key)
-    settings = Settings(
+    settings = ServiceSettings(
         keys=keys,
         holdout=holdout or 0.0,
         retention=retention,

@@ -15,7 +15,7 @@ from bandwood.service import server, snapshots, startup
 from bandwood.service.demo import simulate_visitors
 from bandwood.service.replica import Replica
 from bandwood.service.service import Service
-from bandwood.service.settings import Settings
+from bandwood.service.settings import ServiceSettings
 from bandwood.service.startup import Start
 from bandwood.service.stores import is_missing_file, open_store
 from bandwood.simulation.shop import Shop
@@ -23,7 +23,7 @@ from bandwood.simulation.shop import Shop
 
 def serve(
     start: Start,
-    settings: Settings,
+    settings: ServiceSettings,
     address: str,
     host: str,
     port: int,
@@ -46,7 +46,7 @@ def serve(
             server.serve(Service(store, replica, settings), start, listener, companion)
 
 
-def serve_demo(start: Start, settings: Settings, host: str, port: int) -> None:
+def serve_demo(start: Start, settings: ServiceSettings, host: str, port: int) -> None:
     shop = Shop(start.model_settings.get("seed", 0))
     with tempfile.TemporaryDirectory(prefix="bandwood-demo-") as folder:
         catalog, store = Path(folder, "shop.json"), str(Path(folder, "demo.db"))
@@ -56,7 +56,7 @@ def serve_demo(start: Start, settings: Settings, host: str, port: int) -> None:
         )
 
 
-def _new_model(start: Start, settings: Settings, store_name: str) -> Recommender:
+def _new_model(start: Start, settings: ServiceSettings, store_name: str) -> Recommender:
     model = startup.new_model(start, store_name)
     settings.check_retention(model.wait)
     if not start.is_model:

@@ -18,7 +18,7 @@ from bandwood.errors import BandwoodError, brief
 LISTS = {"after", "among", "boost", "category", "exclude", "fallback", "fields", "given"}
 
 
-class Body(NamedTuple):
+class Payload(NamedTuple):
     data: bytes
     media_type: str
 
@@ -35,7 +35,7 @@ def request(**options: Any) -> dict[str, Any]:
     return sent
 
 
-def items(source: Any) -> Body:
+def items(source: Any) -> Payload:
     return file_body(source) if is_path(source) else json_body({"items": rows(source)})
 
 
@@ -46,21 +46,23 @@ def segment(id: Any) -> str:
     return quote(id if isinstance(id, str) else str(id), safe="", errors="surrogatepass").replace(".", "%2E")
 
 
-def json_body(message: Any) -> Body:
+def json_body(message: Any) -> Payload:
     """NaN and infinity are written out, so that the service treats them as the library does."""
     try:
-        return Body(json.dumps(message, default=_plain, separators=(",", ":")).encode(), "application/json")
+        return Payload(
+            json.dumps(message, default=_plain, separators=(",", ":")).encode(), "application/json"
+        )
     except (TypeError, ValueError, RecursionError) as error:
         raise BandwoodError(f"The request cannot be written as JSON: {error}.") from None
 
 
-def file_body(table: Any) -> Body:
+def file_body(table: Any) -> Payload:
     """A file as it is, or rows as a JSON file. The service tells a file's format by its content."""
     try:
         data = Path(table).expanduser().read_bytes() if is_path(table) else json_body(rows(table)).data
     except OSError as error:
         raise BandwoodError(f"Cannot read {table}: {error.strerror}. Check the path.") from None
-    return Body(data if data.startswith(b"\x1f\x8b") else gzip.compress(data, 1), "application/gzip")
+    return Payload(data if data.startswith(b"\x1f\x8b") else gzip.compress(data, 1), "application/gzip")
 
 
 def is_path(value: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import msgspec
 
 from bandwood.client import bodies
-from bandwood.client.bodies import Body, by_id, file_body, json_body, rows
+from bandwood.client.bodies import Payload, by_id, file_body, json_body, rows
 from bandwood.client.connection import Connection
 from bandwood.client.fallback import fallback_decision, is_fallback
 from bandwood.errors import BandwoodError, ServiceUnavailable
@@ -190,7 +190,9 @@ class Client:
     def _post(self, route: str, message: dict[str, Any], timeout: float | None = None) -> Any:
         return self._call("POST", route, json_body(message), timeout or self.timeout)
 
-    def _call(self, method: str, route: str, body: Body | None, timeout: float, *, retry: bool = True) -> Any:
+    def _call(
+        self, method: str, route: str, body: Payload | None, timeout: float, *, retry: bool = True
+    ) -> Any:
         answer = self._connection.send(method, f"/v1/{route}", body, timeout, retry=retry)
         try:
             return msgspec.json.decode(answer)

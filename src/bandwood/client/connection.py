@@ -11,7 +11,7 @@ import urllib3
 from urllib3.exceptions import HTTPError, NewConnectionError
 
 from bandwood import errors
-from bandwood.client.bodies import Body
+from bandwood.client.bodies import Payload
 from bandwood.errors import BandwoodError, ServiceUnavailable
 
 MOST_CONNECTIONS_KEPT = 32
@@ -36,7 +36,9 @@ class Connection:
     def close(self) -> None:
         self._pools.clear()
 
-    def send(self, method: str, path: str, body: Body | None, timeout: float, *, retry: bool = True) -> bytes:
+    def send(
+        self, method: str, path: str, body: Payload | None, timeout: float, *, retry: bool = True
+    ) -> bytes:
         """The answer's body. `timeout` covers all the attempts."""
         deadline, retries = time.monotonic() + timeout, self._retries if retry else 0
         for attempt in range(retries):
@@ -49,7 +51,7 @@ class Connection:
                 time.sleep(backoff)
         return self._attempt(method, path, body, deadline)
 
-    def _attempt(self, method: str, path: str, body: Body | None, deadline: float) -> bytes:
+    def _attempt(self, method: str, path: str, body: Payload | None, deadline: float) -> bytes:
         try:
             answer = self._pool().request(
                 method,

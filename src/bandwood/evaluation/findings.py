@@ -12,7 +12,7 @@ from bandwood.evaluation.choices import Choices
 from bandwood.evaluation.inputs import missing_fields
 from bandwood.evaluation.record import PINNED, Record
 from bandwood.evaluation.results import Comparison, Estimate, Evaluation
-from bandwood.evaluation.scoring import ESTIMATORS, Rows, Scores, score
+from bandwood.evaluation.scoring import ESTIMATORS, LoggedRows, Scores, score
 from bandwood.evaluation.verdict import judge, overall
 from bandwood.evaluation.walk import LogArrays
 from bandwood.logs import Log, fitted_share
@@ -89,7 +89,7 @@ def _score(arrays: LogArrays, record: Record, chosen: Flags) -> Scores:
     return score(
         record.tree,
         record.layers,
-        Rows(contexts, items, payoffs, probabilities),
+        LoggedRows(contexts, items, payoffs, probabilities),
         choices,
         may_pool=not record.is_personal,
     )

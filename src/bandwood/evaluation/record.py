@@ -21,7 +21,7 @@ from bandwood.observations import EventTable
 from bandwood.policies.menu import SLOTS_PER_MENU
 from bandwood.policies.slates import CHUNK_ROWS, Pool, cores
 from bandwood.recommender.events import Decided, Finished
-from bandwood.recommender.ranker import Query
+from bandwood.recommender.ranker import Lookup
 from bandwood.recommender.request import DEFAULT_PLACEMENT, Request
 
 PINNED = -1
@@ -82,14 +82,14 @@ class Record:
                 self._events_told = known
             yield group, max(float(times[group[0]]), self._shop.behaviour.latest)
 
-    def _query(self, request: Request, now: float) -> Query | None:
+    def _query(self, request: Request, now: float) -> Lookup | None:
         """None where a filter names a category or a column that the catalog no longer has."""
         try:
             return self._shop.ranker.query(request, now)
         except BandwoodError:
             return None
 
-    def _ask(self, query: Query, contexts: Floats, rows: Longs) -> None:
+    def _ask(self, query: Lookup, contexts: Floats, rows: Longs) -> None:
         pinned, positions = [pin.slot for pin in query.pins], self.slots[rows]
         slots = np.where(np.isin(positions, pinned), PINNED, positions - np.searchsorted(pinned, positions))
         self.slots[rows] = slots

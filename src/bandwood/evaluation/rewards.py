@@ -47,8 +47,8 @@ def _filter(
             of_drawn[row] = _predict(paths[drawn[row]], means, variances, features[row])[0]
         if logged[row] != NO_NODE:
             path = paths[logged[row]]
-            of_logged[row], doubt = _predict(path, means, variances, features[row])
-            _update(path, means, variances, features[row], payoffs[row] - of_logged[row], doubt + noise)
+            of_logged[row], variance = _predict(path, means, variances, features[row])
+            _update(path, means, variances, features[row], payoffs[row] - of_logged[row], variance + noise)
 
 
 @lean_kernel
@@ -65,11 +65,11 @@ def _predict(path: Ints, means: Floats, variances: Floats, context: Floats) -> t
 
 @lean_kernel
 def _update(
-    path: Ints, means: Floats, variances: Floats, context: Floats, error: float, doubt: float
+    path: Ints, means: Floats, variances: Floats, context: Floats, error: float, variance: float
 ) -> None:
     for node in path:
         for column in range(len(context)):
-            gain = variances[node, column] * context[column] / doubt
+            gain = variances[node, column] * context[column] / variance
             means[node, column] += gain * error
             variances[node, column] *= 1 - gain * context[column]
         if node == path[-1]:

@@ -22,7 +22,7 @@ from bandwood.policies import DEFAULT_POLICY, Policy, as_policy
 from bandwood.tables import Source
 
 
-class Prepared(NamedTuple):
+class EvaluationInputs(NamedTuple):
     log: Log
     candidates: list[Candidate]
     history: EventTable | None
@@ -74,7 +74,7 @@ def prepare(
     item_columns: ItemColumns | None,
     skip_bad_rows: bool,
     seed: int,
-) -> Prepared:
+) -> EvaluationInputs:
     """Read and check everything before the long part begins."""
     if not isinstance(seed, int) or seed < 0:
         raise BandwoodError(f"seed is {seed!r}; give a whole number from 0 up.")
@@ -91,10 +91,12 @@ def prepare(
         log.check_items(candidate.recommender.catalog)
     name_apart(candidates)
     history = _history(events if events is not None else events_beside(path), log, candidates, skip_bad_rows)
-    return Prepared(log, candidates, history, path.name if path else None)
+    return EvaluationInputs(log, candidates, history, path.name if path else None)
 
 
-def compare(prepared: Prepared, *, seed: int, progress: Callable[[int], None] = lambda _: None) -> Evaluation:
+def compare(
+    prepared: EvaluationInputs, *, seed: int, progress: Callable[[int], None] = lambda _: None
+) -> Evaluation:
     """`progress` is told how many more rows are done, stretch by stretch."""
     log, candidates, history, source = prepared
     records = [Record(candidate, log.rows, seed, history) for candidate in candidates]

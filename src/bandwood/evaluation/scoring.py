@@ -25,7 +25,7 @@ ESTIMATORS = ("replay", "ips", "snips", "dm", "dr", "tree")
 ROUNDING = 0.02  # the relative error that a logged probability may have
 
 
-class Rows(NamedTuple):
+class LoggedRows(NamedTuple):
     """Logged events in time order."""
 
     contexts: Floats  # a few columns on one scale
@@ -89,7 +89,7 @@ class Scores(NamedTuple):
         return Interval(max(low, -self.logged.value), min(high, 1 - self.logged.value))
 
 
-def score(tree: Tree, layers: Ints, rows: Rows, choices: Choices, *, may_pool: bool = True) -> Scores:
+def score(tree: Tree, layers: Ints, rows: LoggedRows, choices: Choices, *, may_pool: bool = True) -> Scores:
     """Lists made for one user must not be pooled: a cluster's items are not alike for that user."""
     payoffs, features = rows.payoffs, whitened(rows.contexts)
     evening = choices.chances[:, 0] / rows.probabilities
@@ -115,7 +115,7 @@ def score(tree: Tree, layers: Ints, rows: Rows, choices: Choices, *, may_pool: b
 
 
 def estimate(
-    rows: Rows, choices: Choices, shown: Doubles, *, of_logged: Doubles, of_policy: Doubles
+    rows: LoggedRows, choices: Choices, shown: Doubles, *, of_logged: Doubles, of_policy: Doubles
 ) -> tuple[dict[str, Average], list[Average]]:
     """The five estimates over items, and the tree's estimate from each layer, given the model's predictions.
 

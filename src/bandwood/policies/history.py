@@ -19,7 +19,7 @@ COLUMNS = ("contexts", "items", "payoffs", "positions")
 
 
 @dataclass
-class History:
+class EventHistory:
     """The arrays have room to spare: the first `count` rows are events."""
 
     contexts: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
@@ -45,9 +45,9 @@ class History:
         rows = slice(first, self.count)
         return self.contexts[rows], self.items[rows], self.payoffs[rows], self.positions[rows]
 
-    def latest(self, count: int) -> "History":
+    def latest(self, count: int) -> "EventHistory":
         """A copy with no more than `count` events."""
-        recent = History()
+        recent = EventHistory()
         recent.append(*self.events(max(self.count - count, 0)))
         return recent
 
@@ -59,7 +59,7 @@ class HistoryLearner(ArmLearner[Settings]):
 
     def __init__(self, policy: Settings, tree: Tree, state: State) -> None:
         super().__init__(policy, tree, state)
-        self.history, self._until_refit = History(), state.get("until_refit", FIRST_REFIT)
+        self.history, self._until_refit = EventHistory(), state.get("until_refit", FIRST_REFIT)
         self.scaling = fit_scaling(self.history.contexts)
         if "items" in state:
             self.history.append(*(state[name] for name in COLUMNS))

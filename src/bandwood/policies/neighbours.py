@@ -14,7 +14,7 @@ from bandwood.policies.arm_learner import Settings
 from bandwood.policies.history import HistoryLearner
 
 
-class Events(NamedTuple):
+class PastVisits(NamedTuple):
     first: Ints  # visit v has the events from `first[v]` up to `first[v + 1]`
     arms: Ints
     payoffs: Doubles
@@ -44,7 +44,7 @@ class BallLearner(HistoryLearner[Settings]):
         """
         visits, distances = self._index.balls(scaled(self.scaling, contexts), self.ball_size)
         tries, totals = np.zeros((2, len(contexts), self.arms.size))
-        events = Events(self._first_event, self._arm_of_event, self.history.payoffs)
+        events = PastVisits(self._first_event, self._arm_of_event, self.history.payoffs)
         _tally(visits, distances, falloff, events, tries, totals)
         return tries, totals
 
@@ -84,7 +84,7 @@ def _opening_rows(points: Floats, last_point: Floats, positions: Ints, first: in
 
 @lean_kernel
 def _tally(
-    visits: Ints, distances: Floats, falloff: float, events: Events, tries: Doubles, totals: Doubles
+    visits: Ints, distances: Floats, falloff: float, events: PastVisits, tries: Doubles, totals: Doubles
 ) -> None:
     for row in range(len(visits)):
         radius = np.float32(1e-30)

@@ -38,7 +38,7 @@ class Lists(NamedTuple):
         return self.items[row].tolist(), self.probabilities[row].tolist(), scores, affinities
 
 
-class Query(NamedTuple):
+class Lookup(NamedTuple):
     """A request, looked up in the model."""
 
     pool: slates.Pool  # without the pinned items
@@ -74,7 +74,7 @@ class Ranker:
             rows = np.where(np.isclose(blank, label, equal_nan=True), rows, label)
         return rows
 
-    def query(self, request: Request, now: float, trial: Trial | None = None) -> Query:
+    def query(self, request: Request, now: float, trial: Trial | None = None) -> Lookup:
         model, catalog = self.model, self.model.catalog
         given = self._known(request.given)
         allowed, pins = self._allowed(request, given), []
@@ -87,7 +87,7 @@ class Ranker:
             pool = slates.Pool(UniformLearner(), catalog.tree, allowed)
         elif blend:
             pool = pool._replace(slots_per_menu=blend.slots_per_menu)
-        return Query(pool, pins, blend)
+        return Lookup(pool, pins, blend)
 
     def choose(
         self, request: Request, rows: Floats, now: float, rng: np.random.Generator, trial: Trial | None = None
@@ -162,7 +162,7 @@ class Ranker:
         leaves = self.model.catalog.find_all(items)
         return leaves.compress(leaves != NO_NODE)
 
-    def _fallback(self, request: Request, query: Query, trial: Trial | None) -> Ints | None:
+    def _fallback(self, request: Request, query: Lookup, trial: Trial | None) -> Ints | None:
         """The caller's own list for the holdout, which obeys the same filters and stock as the model's."""
         if request.fallback is None or not (trial and trial.held):
             return None
@@ -170,7 +170,7 @@ class Ranker:
         leaves = dict.fromkeys(self._known(request.fallback).tolist())
         return np.array([leaf for leaf in leaves if count_anywhere(tree, allowed, leaf)], np.int32)
 
-    def _pinned(self, query: Query, layout: list[Pin | None], drawn: Slates, rows: Floats) -> Slates:
+    def _pinned(self, query: Lookup, layout: list[Pin | None], drawn: Slates, rows: Floats) -> Slates:
         shape, is_drawn = (len(rows), len(layout)), [pin is None for pin in layout]
         whole = Slates(np.empty(shape, np.int32), np.ones(shape), np.full(shape, np.nan))
         whole.items[:, is_drawn], whole.probabilities[:, is_drawn], whole.scores[:, is_drawn] = drawn
@@ -182,7 +182,7 @@ class Ranker:
                     whole.scores[:, slot] = scorer.expect(rows, whole.items[:, slot].copy())
         return whole
 
-    def _named(self, query: Query, lists: Slates, layout: list[Pin | None] | None) -> Lists:
+    def _named(self, query: Lookup, lists: Slates, layout: list[Pin | None] | None) -> Lists:
         items, (low, high) = self.model.catalog.ids[lists.items], self.model.settings.reward_range
         for slot, pin in enumerate(layout or ()):
             if pin:

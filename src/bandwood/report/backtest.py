@@ -2,7 +2,7 @@
 
 from bandwood.evaluation.backtest.results import OURS, Backtest, Task
 from bandwood.report.page import TEMPLATES, period_in_words, render
-from bandwood.report.tables import Row, Table
+from bandwood.report.tables import Table, TableRow
 
 
 def backtest_page(result: Backtest) -> str:
@@ -18,14 +18,14 @@ def backtest_page(result: Backtest) -> str:
 def _difference(task: Task) -> Table:
     gain = task.gain
     cells = [f"{OURS} against {task.best_baseline}", gain.format("+.3f"), task.verdict]
-    row = Row(cells, gain.value, gain.low, gain.high, mark="The verdict rests on this row.")
+    row = TableRow(cells, gain.value, gain.low, gain.high, mark="The verdict rests on this row.")
     return Table(["Comparison", "Difference in NDCG (95% interval)", "Verdict"], [row], reference=0)
 
 
 def _scores(result: Backtest, task: Task) -> Table:
     header, texts = result.table(task)
     rows = [
-        Row(cells, score.ndcg.value, score.ndcg.low, score.ndcg.high)
+        TableRow(cells, score.ndcg.value, score.ndcg.low, score.ndcg.high)
         for score, cells in zip(task.scores, texts, strict=True)
     ]
     [best] = (score.ndcg.value for score in task.scores if score.method == task.best_baseline)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bandwood.evaluation import Comparison, Estimate, Evaluation
 from bandwood.evaluation.results import footnotes
 from bandwood.report.page import TEMPLATES, period_in_words, render
-from bandwood.report.tables import Row, Table
+from bandwood.report.tables import Table, TableRow
 
 
 def evaluation_page(result: Evaluation) -> str:
@@ -25,7 +25,7 @@ def evaluation_page(result: Evaluation) -> str:
     )
 
 
-def _difference(result: Evaluation, comparison: Comparison) -> Row:
+def _difference(result: Evaluation, comparison: Comparison) -> TableRow:
     figures = comparison.difference, comparison.low, comparison.high
     difference, low, high = (result.format(figure, sign="+").removesuffix("%") for figure in figures)
     unit = " points" if result.is_rate else ""
@@ -36,7 +36,7 @@ def _difference(result: Evaluation, comparison: Comparison) -> Row:
         f"{low} to {high}",
         comparison.verdict,
     ]
-    return Row(cells, *figures, mark="The verdict rests on this row.")
+    return TableRow(cells, *figures, mark="The verdict rests on this row.")
 
 
 def _by_policy(
@@ -47,7 +47,7 @@ def _by_policy(
             header, texts = result.table(own)
             marks = {comparison.estimator: "The difference above comes from this one."} if marked else {}
             rows = [
-                Row(cells[1:], each.value, each.low, each.high, marks.get(each.estimator, ""))
+                TableRow(cells[1:], each.value, each.low, each.high, marks.get(each.estimator, ""))
                 for each, cells in zip(own, texts, strict=True)
             ]
             yield Table(header[1:], rows, logged, comparison.policy)

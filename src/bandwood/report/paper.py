@@ -8,13 +8,13 @@ import numpy as np
 from bandwood.arrays import Doubles
 from bandwood.policies import DEFAULT_POLICY
 from bandwood.report.plots import Line, Plot, lines, panels
-from bandwood.simulation.experiment import Estimate, Regret
+from bandwood.simulation.experiment import MeanOverSeeds, Regret
 from bandwood.simulation.studies import (
     GROWTH_FACTOR,
     PUBLISHED,
     PUBLISHED_GAIN,
     THEOREM,
-    Comparison,
+    Regrets,
     bound_exponent,
     gain,
     growth_exponents,
@@ -22,7 +22,7 @@ from bandwood.simulation.studies import (
 from bandwood.simulation.worlds import TreeWorld
 
 
-class Table(NamedTuple):
+class PaperTable(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -34,7 +34,7 @@ class Table(NamedTuple):
         return f"### {self.title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in cells)
 
 
-def table_three(comparison: Comparison) -> Table:
+def table_three(comparison: Regrets) -> PaperTable:
     rows = []
     for clusters, regrets in comparison.tuned.items():
         for name, regret in regrets.items():
@@ -50,29 +50,31 @@ def table_three(comparison: Comparison) -> Table:
                 ]
             )
     header = ["K", "Policy", "Regret", "Published", "OLCR's gain", "Published"]
-    return Table(f"Table III: regret against the best cluster, {_extent(comparison.default)}", header, rows)
+    return PaperTable(
+        f"Table III: regret against the best cluster, {_extent(comparison.default)}", header, rows
+    )
 
 
-def best_item_table(comparison: Comparison) -> Table:
+def best_item_table(comparison: Regrets) -> PaperTable:
     default = comparison.default.to_item[:, -1]
     rows = [[f"{DEFAULT_POLICY} (the default), no settings", _interval(default), ""]]
     for clusters, regrets in comparison.tuned.items():
         olcr = regrets["OLCR"].to_item[:, -1]
         rows.append([f"OLCR, tuned, K={clusters}", _interval(olcr), _interval(default / olcr, ".2f")])
     header = ["Policy", "Regret", "The default's over this"]
-    return Table(f"Regret against the best item, {_extent(comparison.default)}", header, rows)
+    return PaperTable(f"Regret against the best item, {_extent(comparison.default)}", header, rows)
 
 
-def depth_table(sweep: dict[int, Regret]) -> Table:
+def depth_table(sweep: dict[int, Regret]) -> PaperTable:
     rows = []
     for depth, (_, to_cluster, to_item) in sweep.items():
         parts = (to_cluster, to_item - to_cluster, to_item)
         rows.append([str(depth), str(2**depth), *(_interval(part[:, -1]) for part in parts)])
     header = ["Depth", "K", "Cost of learning", "Cost of coarseness", "Regret against the best item"]
-    return Table(f"OLCR by depth, {_extent(sweep[1])}", header, rows)
+    return PaperTable(f"OLCR by depth, {_extent(sweep[1])}", header, rows)
 
 
-def growth_table(regret: Regret) -> Table:
+def growth_table(regret: Regret) -> PaperTable:
     schedule = THEOREM.schedule(2 ** (THEOREM.depth or 0))
     first = int(np.searchsorted(regret.rounds, regret.rounds[-1] / GROWTH_FACTOR))
     rows = [
@@ -81,12 +83,12 @@ def growth_table(regret: Regret) -> Table:
         ["Exponent in Theorem 1's bound", f"{bound_exponent(*schedule[:2], TreeWorld.WIDTH):.2f}"],
     ]
     settings = f"K={2 ** (THEOREM.depth or 0)}, α={schedule.alpha:g}, β={schedule.beta:g}, A={schedule.A:.2g}"
-    return Table(
+    return PaperTable(
         f"Growth of OLCR's regret, {settings}, {len(regret.to_cluster)} seeds", ["Figure", "Value"], rows
     )
 
 
-def figure_three(comparison: Comparison) -> Plot:
+def figure_three(comparison: Regrets) -> Plot:
     charts = {
         f"K = {clusters}": [
             _curve(name, regret.rounds, regret.to_cluster / regret.rounds) for name, regret in regrets.items()
@@ -120,10 +122,10 @@ def _extent(regret: Regret) -> str:
 
 
 def _interval(by_seed: Doubles, form: str = ",.0f") -> str:
-    mean, margin = Estimate.of(by_seed)
+    mean, margin = MeanOverSeeds.of(by_seed)
     return f"{mean:{form}} ± {margin:{form}}"
 
 
 def _curve(label: str, x: Sequence[int] | np.ndarray, by_seed: Doubles) -> Line:
-    mean, margin = Estimate.of(by_seed)
+    mean, margin = MeanOverSeeds.of(by_seed)
     return Line(label, x, mean, mean - margin, mean + margin)

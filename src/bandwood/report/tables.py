@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     """`mark` sets the row apart, and says why."""
 
     cells: Sequence[str]
@@ -18,7 +18,7 @@ class Table(NamedTuple):
     """A dashed line runs through the drawings at `reference`."""
 
     header: Sequence[str]
-    rows: Sequence[Row]
+    rows: Sequence[TableRow]
     reference: float
     caption: str = ""
 

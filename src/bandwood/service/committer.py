@@ -15,7 +15,7 @@ from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.service.choosing import Ask, Chooser
 from bandwood.service.metrics import Metrics
 from bandwood.service.records import OPENS, Record, Resumed
-from bandwood.service.replica import Shared
+from bandwood.service.replica import SharedReplica
 from bandwood.service.settlement import Settlement
 from bandwood.service.stores import Store, StoreUnavailable
 
@@ -42,7 +42,7 @@ class Job:
 class Committer:
     """No caller hears a result before the records behind it are durable."""
 
-    def __init__(self, store: Store, shared: Shared, chooser: Chooser, metrics: Metrics) -> None:
+    def __init__(self, store: Store, shared: SharedReplica, chooser: Chooser, metrics: Metrics) -> None:
         self._store, self._shared, self._chooser, self._metrics = store, shared, chooser, metrics
         self._waiting: deque[Job] = deque()
         self._asking: list[tuple[Ask, Job]] = []

@@ -151,7 +151,7 @@ class Experiments:
             if (group := visitor.group_in(number)) >= 0:
                 yield number, group
 
-    def state(self) -> stored.Experiments:
+    def state(self) -> stored.StoredExperiments:
         visitors, width = self._visitors.values(), len(self.all) // 4 + 1
         groups = b"".join([visitor.groups.to_bytes(width) for visitor in visitors])
         return {
@@ -163,7 +163,7 @@ class Experiments:
         }
 
     @classmethod
-    def restore(cls, state: stored.Experiments) -> Self:
+    def restore(cls, state: stored.StoredExperiments) -> Self:
         self = cls()
         for each, buckets in zip(state["experiments"], state["buckets"], strict=True):
             key = each["placement"], each["baseline"], each["share"]
@@ -178,7 +178,7 @@ class Experiments:
         return self
 
 
-def _stored(experiment: Experiment) -> stored.Experiment:
+def _stored(experiment: Experiment) -> stored.StoredExperiment:
     return {
         "placement": experiment.placement,
         "baseline": experiment.baseline,

@@ -12,7 +12,7 @@ from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.service.committer import Committer
 from bandwood.service.follower import Follower
 from bandwood.service.metrics import Metrics
-from bandwood.service.replica import Shared
+from bandwood.service.replica import SharedReplica
 from bandwood.service.stores import StoreUnavailable
 
 log = logging.getLogger("bandwood")
@@ -23,7 +23,9 @@ MOST_AT_ONCE = 512
 
 
 class Finisher:
-    def __init__(self, shared: Shared, committer: Committer, follower: Follower, metrics: Metrics) -> None:
+    def __init__(
+        self, shared: SharedReplica, committer: Committer, follower: Follower, metrics: Metrics
+    ) -> None:
         self._shared, self._committer, self._follower, self._metrics = shared, committer, follower, metrics
         self._has_warned = False
 

@@ -17,7 +17,7 @@ from bandwood.results import Receipt
 from bandwood.service import snapshots, uploads
 from bandwood.service.records import Record
 from bandwood.service.replay import replay
-from bandwood.service.replica import Shared
+from bandwood.service.replica import SharedReplica
 from bandwood.service.stores import Store
 
 log = logging.getLogger("bandwood")
@@ -33,7 +33,7 @@ ORDERED = events.CatalogEdit | events.SettingsChanged | events.UserForgotten | e
 
 
 class Follower:
-    def __init__(self, store: Store, shared: Shared) -> None:
+    def __init__(self, store: Store, shared: SharedReplica) -> None:
         self._store, self._shared = store, shared
         self._reading, self._learning = asyncio.Lock(), asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, "read")  # its own, so that no slow work is ahead of it

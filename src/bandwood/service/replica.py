@@ -142,7 +142,7 @@ class Replica:
         )
 
 
-class Shared:
+class SharedReplica:
     """Who may use the state when.
 
     Choosing and learning take turns in one thread. Their kernels release the GIL, so the event loop handles

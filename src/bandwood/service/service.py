@@ -21,8 +21,8 @@ from bandwood.service.finisher import Finisher
 from bandwood.service.follower import Follower
 from bandwood.service.metrics import Metrics
 from bandwood.service.records import Record
-from bandwood.service.replica import Replica, Shared
-from bandwood.service.settings import Settings
+from bandwood.service.replica import Replica, SharedReplica
+from bandwood.service.settings import ServiceSettings
 from bandwood.service.settlement import Settlement, Standing, Status, stored_history
 from bandwood.service.stores import Store, StoreUnavailable
 from bandwood.service.unlearning import Unlearning
@@ -36,9 +36,9 @@ RECORDS_PER_COMMIT = 64
 
 
 class Service:
-    def __init__(self, store: Store, replica: Replica, settings: Settings) -> None:
+    def __init__(self, store: Store, replica: Replica, settings: ServiceSettings) -> None:
         self.store, self.settings = store, settings
-        self.shared, self.chooser, self.metrics = Shared(replica), Chooser(settings.holdout), Metrics()
+        self.shared, self.chooser, self.metrics = SharedReplica(replica), Chooser(settings.holdout), Metrics()
         self.committer = Committer(store, self.shared, self.chooser, self.metrics)
         self.follower = Follower(store, self.shared)
         self._finisher = Finisher(self.shared, self.committer, self.follower, self.metrics)

@@ -9,7 +9,7 @@ REACH = 30 * 86_400.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class ServiceSettings:
     keys: Keys | None = None
     holdout: float = 0.0  # the share of requests that the model does not answer
     retention: float | None = None  # seconds

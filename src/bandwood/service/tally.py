@@ -184,7 +184,7 @@ class Tally(Listener):
         self.items = grown(self.items, len(catalog.tree.kind))
         return np.array([catalog.leaf.get(item, ROOT) for item in items], np.int32)
 
-    def state(self) -> stored.Tally:
+    def state(self) -> stored.StoredTally:
         return {
             "since": self.since,
             "first_list": self.first_list,
@@ -197,7 +197,7 @@ class Tally(Listener):
         }
 
     @classmethod
-    def restore(cls, state: stored.Tally) -> Self:
+    def restore(cls, state: stored.StoredTally) -> Self:
         self = cls()
         self.since, self.first_list, self.graded = state["since"], state["first_list"], state["graded"]
         self.items, self.unknown_items = state["items"], state["unknown_items"]
@@ -210,7 +210,7 @@ class Tally(Listener):
         return self
 
 
-def _stored(name: str, activity: Activity) -> stored.Placement:
+def _stored(name: str, activity: Activity) -> stored.StoredPlacementTotals:
     return {
         "name": name,
         "lists": activity.lists,

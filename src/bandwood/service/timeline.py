@@ -85,7 +85,7 @@ class Timeline:
         numbers = range(min(max(start, last - STEPS_KEPT + 1), last), last + 1)
         return length, {number * length: self.steps[length].get(number) or Step() for number in numbers}
 
-    def state(self) -> list[stored.Step]:
+    def state(self) -> list[stored.StoredStep]:
         return [
             {
                 "seconds": seconds,
@@ -100,7 +100,7 @@ class Timeline:
         ]
 
     @classmethod
-    def restore(cls, state: list[stored.Step]) -> Self:
+    def restore(cls, state: list[stored.StoredStep]) -> Self:
         self = cls()
         for each in state:
             step = Step(events=Counter(each["events"]), unknown=each["unknown"], late=each["late"])

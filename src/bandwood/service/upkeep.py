@@ -11,8 +11,8 @@ from bandwood.service import snapshots, unlearning, worker
 from bandwood.service.committer import Committer
 from bandwood.service.follower import Follower
 from bandwood.service.metrics import Metrics
-from bandwood.service.replica import Shared
-from bandwood.service.settings import Settings
+from bandwood.service.replica import SharedReplica
+from bandwood.service.settings import ServiceSettings
 from bandwood.service.stores import Store
 from bandwood.service.sweep import sweep
 from bandwood.storage import model_file
@@ -29,11 +29,11 @@ class Upkeep:
     def __init__(
         self,
         store: Store,
-        shared: Shared,
+        shared: SharedReplica,
         committer: Committer,
         follower: Follower,
         metrics: Metrics,
-        settings: Settings,
+        settings: ServiceSettings,
     ) -> None:
         self._store, self._shared, self._committer, self._follower = store, shared, committer, follower
         self._metrics, self._settings = metrics, settings

@@ -25,20 +25,20 @@ class Regret(NamedTuple):
     to_item: Doubles  # against the best item
 
 
-class Estimate(NamedTuple):
+class MeanOverSeeds(NamedTuple):
     """A mean over seeds, and the half-width of its 95% interval."""
 
     mean: Doubles
     margin: Doubles
 
     @classmethod
-    def of(cls, by_seed: Doubles) -> "Estimate":
+    def of(cls, by_seed: Doubles) -> "MeanOverSeeds":
         seeds = len(by_seed)
         return cls(by_seed.mean(axis=0), stdtrit(seeds - 1, 0.975) * by_seed.std(axis=0, ddof=1) / seeds**0.5)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Experiment:
+class PaperExperiment:
     seeds: Sequence[int] = range(1, 6)
     rounds: int = 100_000
     batch: int = 20

@@ -7,7 +7,7 @@ import numpy as np
 
 from bandwood.arrays import Doubles
 from bandwood.policies import CACF, DEFAULT_POLICY, OLCR, UCB1, Hybrid, LinUCB, Policy, as_policy
-from bandwood.simulation.experiment import Experiment, Regret
+from bandwood.simulation.experiment import PaperExperiment, Regret
 from bandwood.simulation.worlds import TreeWorld
 
 # Table III of the paper, by the number of clusters: regret at T = 100,000, and OLCR's gain in percent.
@@ -40,26 +40,26 @@ THEOREM = OLCR(depth=4, alpha=3 / (TreeWorld.WIDTH + 3), beta=2 / (TreeWorld.WID
 GROWTH_FACTOR = 10
 
 
-class Comparison(NamedTuple):
+class Regrets(NamedTuple):
     tuned: dict[int, dict[str, Regret]]  # laid out like TUNED
     default: Regret  # of the default policy, which is given no setting
 
 
-def compare(experiment: Experiment) -> Comparison:
+def compare(experiment: PaperExperiment) -> Regrets:
     """Table III and Figure 3."""
     policies = [policy for by_name in TUNED.values() for policy in by_name.values()]
     default, *regrets = experiment.regrets([as_policy(DEFAULT_POLICY), *policies])
     tuned = {clusters: {name: regrets.pop(0) for name in by_name} for clusters, by_name in TUNED.items()}
-    return Comparison(tuned, default)
+    return Regrets(tuned, default)
 
 
-def sweep_depth(experiment: Experiment) -> dict[int, Regret]:
+def sweep_depth(experiment: PaperExperiment) -> dict[int, Regret]:
     """Section 2.2's trade-off: deeper clusters are more specific, and take longer to learn."""
     regrets = experiment.regrets([OLCR(depth=depth) for depth in SWEPT_DEPTHS])
     return dict(zip(SWEPT_DEPTHS, regrets, strict=True))
 
 
-def follow_growth(experiment: Experiment) -> Regret:
+def follow_growth(experiment: PaperExperiment) -> Regret:
     """A longer run, with Theorem 1's settings."""
     return replace(experiment, rounds=GROWTH_FACTOR * experiment.rounds).regrets([THEOREM])[0]
 

@@ -27,7 +27,7 @@ _NUMERIC = re.compile(r"(?i)(u?int|float)(8|16|32|64)")
 _PLAIN_CELLS = {"str", "int", "float", "bool", "NoneType", "NAType"}
 
 
-class Column(NamedTuple):
+class FieldCells(NamedTuple):
     name: str
     cells: NDArray[Any]  # numbers, with NaN for a missing one; or places in `values`
     values: list[Value | None] | None
@@ -63,7 +63,7 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Columnar:
-    columns: list[Column]
+    columns: list[FieldCells]
 
     def __len__(self) -> int:
         return len(self.columns[0].cells)
@@ -101,17 +101,17 @@ def as_dicts(frame: Any) -> Iterator[Any]:
         yield row
 
 
-def _column(name: str, series: Any, flatten: Callable[[Any], Flat]) -> Column | None:
+def _column(name: str, series: Any, flatten: Callable[[Any], Flat]) -> FieldCells | None:
     numbers = series.to_numpy() if _NUMERIC.fullmatch(str(series.dtype)) else np.zeros(0, object)
     kind = numbers.dtype.kind
     # Larger floats are infinite, to be clipped, or ids that have lost digits.
     if kind in "iu" or (kind == "f" and not (np.abs(numbers) >= np.float64(2**53)).any()):
-        return Column(name, numbers, None)
+        return FieldCells(name, numbers, None)
     if str(series.dtype) == "String" and polars_runs():  # which makes no object of each cell
         unnamed = series.alias("")  # Polars takes some names for patterns
         texts = unnamed.unique(maintain_order=True)
         numbered = unnamed.replace_strict(texts, np.arange(len(texts), dtype=np.int32)).to_numpy()
-        return Column(name, numbered, [flatten({name: text}).get(name) for text in texts.to_list()])
+        return FieldCells(name, numbered, [flatten({name: text}).get(name) for text in texts.to_list()])
     cells = series.to_list()
     types = {kind.__name__ for kind in set(map(type, cells))}
     # As a dict's key, True is 1.
@@ -119,4 +119,4 @@ def _column(name: str, series: Any, flatten: Callable[[Any], Flat]) -> Column | 
         return None
     places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
     values = [flatten({name: cell}).get(name) for cell in places]
-    return Column(name, np.fromiter(map(places.__getitem__, cells), np.int32, len(cells)), values)
+    return FieldCells(name, np.fromiter(map(places.__getitem__, cells), np.int32, len(cells)), values)

@@ -12,7 +12,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from bandwood.arrays import Doubles, Longs
-from bandwood.evaluation.backtest.questions import Question
+from bandwood.evaluation.backtest.questions import HeldOutRequest
 
 BEST_SELLERS, BUY_AGAIN, TOGETHER = "best-sellers", "buy again", "bought together"
 
@@ -37,7 +37,7 @@ class Baselines:
         self._baskets_of = self._baskets.tocsc()
         self._basket_weights = np.diff(self._baskets.indptr) ** -0.5
 
-    def lists(self, question: Question) -> Iterator[tuple[str, list[int]]]:
+    def lists(self, question: HeldOutRequest) -> Iterator[tuple[str, list[int]]]:
         """A list for each method and setting, in a fixed order. Questions must come in time order."""
         self._catch_up(question.known)
         history = [] if question.user is None else self._histories[question.user]
@@ -64,7 +64,7 @@ class Baselines:
         for halvings in _OWN_HALVINGS:
             yield items[np.argsort(-np.bincount(places, 0.5 ** (halvings * ages)))].tolist()
 
-    def _together(self, question: Question, history: list[int]) -> list[list[int]]:
+    def _together(self, question: HeldOutRequest, history: list[int]) -> list[list[int]]:
         """By the baskets that hold the given items, or else the visitor's latest."""
         complete, holders = np.searchsorted(self._ends, question.known), self._baskets_of
         found, weights = [np.zeros(0, np.int64)], [np.zeros(0)]

@@ -16,7 +16,7 @@ TASKS = {
 MOST_GIVEN = 3
 
 
-class Question(NamedTuple):
+class HeldOutRequest(NamedTuple):
     known: int  # how many events have happened
     placement: str
     user: str | None
@@ -38,7 +38,7 @@ def choices(events: pl.DataFrame, leaves: pl.Series) -> pl.DataFrame:
     )
 
 
-def questions(taken: pl.DataFrame, share: float, most: int, rng: np.random.Generator) -> list[Question]:
+def questions(taken: pl.DataFrame, share: float, most: int, rng: np.random.Generator) -> list[HeldOutRequest]:
     """In time order, about the last `share` of the events. Past `most` of a kind, a random sample."""
     began = pl.when(pl.col("basket").is_null()).then("row").otherwise(pl.col("row").min().over("basket"))
     recent = taken.filter(began >= pl.col("row").quantile(1 - share, "higher")).drop_nulls("visitor")
@@ -60,7 +60,7 @@ def questions(taken: pl.DataFrame, share: float, most: int, rng: np.random.Gener
         ).with_columns(pl.col("row") + 1, given=pl.concat_list("leaf"), wanted=pl.concat_list("following")),
     }
     found = [
-        Question(row, placement, *details)
+        HeldOutRequest(row, placement, *details)
         for placement, frame in asked.items()
         for row, *details in frame[np.sort(rng.permutation(frame.height)[:most])]
         .select("row", "user", "visitor", "given", "wanted")

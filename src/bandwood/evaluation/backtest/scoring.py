@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from bandwood.arrays import Doubles
-from bandwood.evaluation.backtest.questions import TASKS, Question
+from bandwood.evaluation.backtest.questions import TASKS, HeldOutRequest
 from bandwood.evaluation.backtest.results import OURS, Figure, Score, Task
 from bandwood.evaluation.estimators import effective_rows
 from bandwood.evaluation.intervals import TAIL
@@ -19,7 +19,7 @@ def ndcg(shown: Sequence[int], wanted: Sequence[int], k: int) -> float:
     return float(gained / worth[: len(wanted)].sum())
 
 
-def scored_task(questions: Sequence[Question], methods: Sequence[str], ndcgs: Doubles) -> Task:
+def scored_task(questions: Sequence[HeldOutRequest], methods: Sequence[str], ndcgs: Doubles) -> Task:
     """`ndcgs` has a row for each question, and a column for each of `methods`, once for each setting."""
     visitors = _Visitors([each.visitor for each in questions])
     best_first = np.argsort(-ndcgs.mean(axis=0), kind="stable")

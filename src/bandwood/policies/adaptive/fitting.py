@@ -21,7 +21,7 @@ from bandwood.policies.adaptive.model.drift import Drift
 from bandwood.policies.adaptive.model.rebalance import rebalance
 from bandwood.policies.adaptive.retrieval.bounds import Bounds, new_bounds, refresh_all
 from bandwood.policies.adaptive.retrieval.parts import Parts
-from bandwood.policies.adaptive.settings import Settings
+from bandwood.policies.adaptive.settings import AdaptiveSettings
 
 DRIFT = Drift()
 FIRST_REFIT = 64
@@ -31,7 +31,7 @@ NO_USERS = np.zeros(0, np.int64)
 
 @dataclass
 class Fitted:
-    settings: Settings
+    settings: AdaptiveSettings
     seed: int
     tree: Tree
     parts: Parts
@@ -51,7 +51,7 @@ class Fitted:
         return not self.erased and self.events <= LONGEST_REPLAY
 
 
-def blank(settings: Settings, tree: Tree, seed: int) -> Fitted:
+def blank(settings: AdaptiveSettings, tree: Tree, seed: int) -> Fitted:
     nothing, axis_variances = np.zeros((0, 0), np.float32), _axis_variances(settings, tree)
     has_clusters = settings.tree and np.isin(tree.kind[1:], (CATEGORY, SIMILAR)).any()
     first = priors.first_priors(related=bool(has_clusters or axis_variances.any()))
@@ -62,7 +62,7 @@ def blank(settings: Settings, tree: Tree, seed: int) -> Fitted:
 
 
 def assembled(
-    settings: Settings,
+    settings: AdaptiveSettings,
     tree: Tree,
     basis: features.Basis,
     gaussians: posterior.Posterior,
@@ -196,7 +196,7 @@ def _fit_features(
 
 
 def _untrained(
-    settings: Settings,
+    settings: AdaptiveSettings,
     tree: Tree,
     basis: features.Basis,
     prior: priors.Priors,
@@ -256,7 +256,7 @@ def refreshed(fitted: Fitted) -> Fitted:
     return fitted
 
 
-def _axis_variances(settings: Settings, tree: Tree) -> Floats:
+def _axis_variances(settings: AdaptiveSettings, tree: Tree) -> Floats:
     return posterior.axis_variances_of(tree)[: tree.centre.shape[1] * settings.shared]
 
 

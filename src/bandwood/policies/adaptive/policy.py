@@ -7,12 +7,12 @@ from bandwood.arrays import State
 from bandwood.catalog.tree import Tree
 from bandwood.policies.adaptive import fitting, saving
 from bandwood.policies.adaptive.learner import AdaptiveLearner
-from bandwood.policies.adaptive.settings import Settings
+from bandwood.policies.adaptive.settings import AdaptiveSettings
 from bandwood.storage.schema.adaptive import StoredAdaptive
 
 
 @dataclass(frozen=True, kw_only=True)
-class Adaptive(Settings):
+class Adaptive(AdaptiveSettings):
     """A Bayesian model over the item tree, corrected by the ball, that learns its own priors.
 
     `spread` is the share of slots that go to any allowed item at random. With a `half_life`, an event loses

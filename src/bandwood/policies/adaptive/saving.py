@@ -18,7 +18,7 @@ from bandwood.policies.adaptive.model.posterior import NODE, TOTALS, Posterior, 
 from bandwood.policies.adaptive.model.priors import Priors
 from bandwood.policies.adaptive.model.sample import Sample
 from bandwood.policies.adaptive.retrieval.bounds import BOUND, Bounds, new_bounds
-from bandwood.policies.adaptive.settings import Settings
+from bandwood.policies.adaptive.settings import AdaptiveSettings
 from bandwood.storage.schema import adaptive as schema
 
 # The stored names of each kind of record's fields, in the order of the fields.
@@ -60,7 +60,7 @@ def stored(fitted: Fitted) -> schema.StoredAdaptive:
     }
 
 
-def restored(settings: Settings, tree: Tree, saved: schema.StoredAdaptive) -> Fitted:
+def restored(settings: AdaptiveSettings, tree: Tree, saved: schema.StoredAdaptive) -> Fitted:
     basis, priors, guard, schedule = (
         _basis(saved["basis"]),
         saved["priors"],

@@ -8,7 +8,7 @@ from bandwood.errors import BandwoodError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class AdaptiveSettings:
     spread: float = 0.002
     half_life: float | None = None
     tree: bool = True

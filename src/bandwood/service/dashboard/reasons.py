@@ -26,7 +26,7 @@ class ContextField(Struct):
     labels: list[str]
 
 
-class Choices(Struct):
+class KnownValues(Struct):
     """The users are some of those with an open decision."""
 
     placements: list[str]
@@ -34,7 +34,7 @@ class Choices(Struct):
     fields: list[ContextField]
 
 
-class Reason(Item):
+class ExplainedItem(Item):
     """`parts` add up to `score`."""
 
     probability: float
@@ -47,11 +47,11 @@ class Reason(Item):
 class Reasons(Struct):
     """A list as the model would draw it now, and what in the request it has not seen before."""
 
-    items: list[Reason]
+    items: list[ExplainedItem]
     unseen: list[str]
 
 
-def choices(replica: Replica) -> Choices:
+def choices(replica: Replica) -> KnownValues:
     recommender = replica.recommender
     users = {decision.user for decision in islice(recommender.ledger.open, 10 * MOST_CHOICES)}
     fields = [
@@ -59,7 +59,7 @@ def choices(replica: Replica) -> Choices:
         for name, (_, labels) in recommender.encoder.known().items()
         if name != PLACEMENT_FIELD
     ]
-    return Choices(
+    return KnownValues(
         placements=sorted(replica.tally.placements.keys() - {OTHER}),
         users=sorted(filter(None, users))[:MOST_CHOICES],
         fields=fields[:MOST_CHOICES],
@@ -81,7 +81,7 @@ def reasons(recommender: Recommender, request: Request) -> Reasons:
     for item in described(recommender, list(known)):
         why = ranker.explain(request, row, now, item.id)
         picks.append(
-            Reason(
+            ExplainedItem(
                 **asdict(item),
                 probability=known[item.id],
                 score=why.score,

@@ -86,7 +86,7 @@ async def item_details(request: Call, id: FromQuery[str]) -> browsing.ItemDetail
 
 
 @route("GET", "/v1/dashboard/choices")
-async def choices(request: Call) -> reasons.Choices:
+async def choices(request: Call) -> reasons.KnownValues:
     """Placements, users and context values that the model knows."""
     return await _read(request, reasons.choices)
 

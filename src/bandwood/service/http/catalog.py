@@ -35,7 +35,7 @@ class ItemsCall(Call):
         return await asyncio.to_thread(_decode_items, body, kind)
 
 
-def _decode_items(data: bytes, kind: type[messages.Items]) -> messages.Items:
+def _decode_items(data: bytes, kind: type[messages.ItemBatch]) -> messages.ItemBatch:
     """Row by row, since one call for a whole catalog would hold the GIL, and with it every request."""
     try:
         others = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
@@ -53,14 +53,14 @@ async def item(request: Call) -> dict[str, Any]:
 
 
 @route("POST", "/v1/items", limit=FILE_LIMIT, request_class=ItemsCall, operation_class=FileOperation)
-async def add_items(request: Call, data: JSONBody[messages.Items]) -> CatalogSize:
+async def add_items(request: Call, data: JSONBody[messages.ItemBatch]) -> CatalogSize:
     """Add items, or update those whose ids are known."""
     return await _change(request.service, events.ItemsAdded(data.items))
 
 
 @route("PUT", "/v1/items", limit=FILE_LIMIT, request_class=ItemsCall, operation_class=FileOperation)
 async def sync_items(
-    request: Call, data: JSONBody[messages.Catalog], force: FromQuery[bool] = False
+    request: Call, data: JSONBody[messages.WholeCatalog], force: FromQuery[bool] = False
 ) -> CatalogSize:
     """Make the catalog these items and no others. With a file, `force` goes in the query."""
     return await _change(request.service, events.ItemsSynced(data.items, force or data.force))

@@ -39,7 +39,7 @@ class Body(Struct, forbid_unknown_fields=True, gc=False):
     """A misspelt field is refused: ignoring `exlude` would serve what it was meant to keep out."""
 
 
-class Boost(Body):
+class BoostRule(Body):
     """Items that match `where` are worth `by` times as much."""
 
     where: dict[str, Any]
@@ -58,7 +58,7 @@ class Rules(Body):
     where: dict[str, Any] | None = None
     exclude_seen: bool | str | list[str] | None = None
     pin: dict[str, int] | None = None
-    boost: list[Boost] | None = None
+    boost: list[BoostRule] | None = None
     fallback: list[ItemId] | None = None
 
     def options(self) -> dict[str, Any]:
@@ -127,7 +127,7 @@ class Event(TypedDict):
 _OF_EVENTS = {"extra": {"items": json.schema(Event)["$defs"]["Event"]}}
 
 
-class Events(Body):
+class EventBatch(Body):
     """If one event is bad, none is learned."""
 
     # Only described as `Event`s here, since `parse_events` checks them and says which is bad.
@@ -162,13 +162,13 @@ class Discard(Body):
     decision: DecisionId
 
 
-class Items(Body):
+class ItemBatch(Body):
     """Rows with the catalog's columns, or bare ids."""
 
     items: list[Row]
 
 
-class Catalog(Items):
+class WholeCatalog(ItemBatch):
     """All the items. Only with `force` may they leave out most of the present ones."""
 
     force: bool = False
@@ -230,7 +230,7 @@ class Recommendation(Struct, omit_defaults=True, gc=False):
     holdout: bool = False
 
 
-class Lists(Struct):
+class ListBatch(Struct):
     """A row for each context, and a column for each slot. A short row ends in nulls."""
 
     items: list[list[str | None]]

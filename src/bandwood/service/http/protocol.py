@@ -15,7 +15,7 @@ class HttpProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.parser = _Parser(self)
+        self.parser = _UpgradeParser(self)
 
     def on_headers_complete(self) -> None:
         if not self.parser.should_upgrade():
@@ -26,7 +26,7 @@ class HttpProtocol(HttpToolsProtocol):
             super().on_message_complete()
 
 
-class _Parser(HttpRequestParser):
+class _UpgradeParser(HttpRequestParser):
     def __init__(self, protocol: HttpProtocol) -> None:
         super().__init__(protocol)
         self.set_dangerous_leniencies(lenient_data_after_close=True)  # as Uvicorn does
@@ -39,7 +39,7 @@ class _Parser(HttpRequestParser):
                 return HttpRequestParser.feed_data(parser, data)
             except HttpParserUpgrade as offer:
                 data = parser._head_without_upgrade() + data[offer.args[0] :]
-                parser = self._protocol.parser = _Parser(self._protocol)
+                parser = self._protocol.parser = _UpgradeParser(self._protocol)
 
     def _head_without_upgrade(self) -> bytes:
         method, version = self.get_method(), self.get_http_version().encode()

@@ -47,7 +47,7 @@ async def probability(request: Call, data: JSONBody[messages.AboutSlot]) -> mess
 
 
 @route("POST", "/v1/choose", limit=CHOOSE_LIMIT)
-async def choose(request: Call, data: JSONBody[messages.Choose]) -> messages.Lists:
+async def choose(request: Call, data: JSONBody[messages.Choose]) -> messages.ListBatch:
     """Many lists at once, as for a newsletter."""
     count = len(data.contexts or (data.user if isinstance(data.user, list) else ()))
     if count * data.k > MOST_SLOTS_CHOSEN:
@@ -55,10 +55,10 @@ async def choose(request: Call, data: JSONBody[messages.Choose]) -> messages.Lis
     return await request.service.shared.read(_lists, request, data)
 
 
-def _lists(call: Call, data: messages.Choose) -> messages.Lists:
+def _lists(call: Call, data: messages.Choose) -> messages.ListBatch:
     options, rng = data.options() | {"user": data.user}, np.random.default_rng()
     found = batches.choose_many(_ranker(call), data.contexts, data.k, options, time.time(), rng)
-    return messages.Lists(found.items.tolist(), found.probabilities.tolist(), found.scores.tolist())
+    return messages.ListBatch(found.items.tolist(), found.probabilities.tolist(), found.scores.tolist())
 
 
 def _ranker(call: Call) -> Ranker:

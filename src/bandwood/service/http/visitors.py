@@ -22,7 +22,7 @@ FEW_EVENTS = 100
 
 
 @route("POST", "/v1/events", Role.CLIENT, limit=EVENTS_LIMIT)
-async def observe(request: Call, data: JSONBody[messages.Events]) -> Receipt:
+async def observe(request: Call, data: JSONBody[messages.EventBatch]) -> Receipt:
     """Learn what visitors did. An event also rewards the open decisions that showed its item to its user."""
     if len(data.events) <= FEW_EVENTS:
         batch = parse_events(data.events, time.time())

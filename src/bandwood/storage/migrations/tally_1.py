@@ -16,11 +16,11 @@ def upgrade(state: State) -> State:
     return state
 
 
-def _tally(old: State) -> stored.Tally:
+def _tally(old: State) -> stored.StoredTally:
     totals, shown, payoff = json.loads(old["totals"]), old["shown"], old["payoff"]
     items = np.zeros((len(shown), 6))
     items[:, 0], items[:, 1] = shown, payoff
-    placement: stored.Placement = {
+    placement: stored.StoredPlacementTotals = {
         "name": _PLACEMENT,
         "lists": max(totals["decisions"], totals["since_reward"]),
         "rewarded": totals["rewarded"],
@@ -41,7 +41,7 @@ def _tally(old: State) -> stored.Tally:
     }
 
 
-def _timeline(totals: State, shown: float, payoff: float) -> list[stored.Step]:
+def _timeline(totals: State, shown: float, payoff: float) -> list[stored.StoredStep]:
     """Format 1 had items shown and payoffs only in total, so each step gets its proportion of them."""
     per_list, per_rewarded = shown / max(totals["decisions"], 1), payoff / max(totals["rewarded"], 1)
 
@@ -69,9 +69,9 @@ def _timeline(totals: State, shown: float, payoff: float) -> list[stored.Step]:
     ]
 
 
-def _experiments(totals: State) -> stored.Experiments:
+def _experiments(totals: State) -> stored.StoredExperiments:
     """Each list was held out or not by itself, as one with no user is now."""
-    experiments: list[stored.Experiment] = [
+    experiments: list[stored.StoredExperiment] = [
         {
             "placement": placement,
             "baseline": baseline,

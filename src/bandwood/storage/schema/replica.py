@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from bandwood.storage.schema.tally import Tally
+from bandwood.storage.schema.tally import StoredTally
 
 
 class StoredUpload(TypedDict):
@@ -18,4 +18,4 @@ class StoredReplica(TypedDict):
     expired_at: float  # when retention was last applied
     set_aside: int
     uploads: dict[str, StoredUpload]  # tables of items whose edits are not in the log yet
-    tally: Tally
+    tally: StoredTally

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from bandwood.arrays import Doubles, Longs
 
 
-class Step(TypedDict):
+class StoredStep(TypedDict):
     seconds: int
     number: int  # of such steps since 1970
     # Placement, whether held out, and: lists, rewarded, shown, payoff, rated, ratings, purchases, revenue.
@@ -18,7 +18,7 @@ class Step(TypedDict):
     late: int
 
 
-class Placement(TypedDict):
+class StoredPlacementTotals(TypedDict):
     name: str
     lists: int
     rewarded: int
@@ -34,7 +34,7 @@ class AnonymousSums(TypedDict):
     squares: float
 
 
-class Experiment(TypedDict):
+class StoredExperiment(TypedDict):
     placement: str | None
     baseline: str
     share: float
@@ -43,20 +43,20 @@ class Experiment(TypedDict):
     anonymous: list[AnonymousSums]  # the model's group, then the holdout
 
 
-class Experiments(TypedDict):
-    experiments: list[Experiment]
+class StoredExperiments(TypedDict):
+    experiments: list[StoredExperiment]
     buckets: Doubles  # by experiment, group and bucket: visitors, payoff, purchases, revenue
     visitor_hashes: Longs  # the longest absent first
     visitor_times: Doubles
     visitor_groups: NDArray[np.uint8]  # for each visitor a big-endian number, with two bits to an experiment
 
 
-class Tally(TypedDict):
+class StoredTally(TypedDict):
     since: float | None
     first_list: float | None
     graded: bool
-    timeline: list[Step]
-    placements: list[Placement]
+    timeline: list[StoredStep]
+    placements: list[StoredPlacementTotals]
     items: Doubles  # by leaf: shown, payoff, rated, ratings, purchases, revenue
     unknown_items: list[str]
-    experiments: Experiments
+    experiments: StoredExperiments
