@@ -150,17 +150,17 @@ def latency(shop, contexts, k=1, **filters):
     return microseconds(lambda: shop.recommend(next(contexts), k, **filters))
 
 
-def row(work, ours, against, ratio, target):
-    print(f"| {work} | {ours} | {against} | {ratio} | {target} |", flush=True)
+def row(work, ours, against="", ratio=""):
+    print(f"| {work} | {ours} | {against} | {ratio} |", flush=True)
 
 
 def rounds():
-    for items, target in (7, 2), (64, 2), (2000, 100):
+    for items in 7, 64, 2000:
         world = World(items)
         ours = world.play(Ours(world), EVENTS)
         theirs = world.play(VowpalWabbit(world), max(2_000_000 // items // 20, 2000))
         work = f"A round (choose, learn, refit), {items:,} items"
-        row(work, f"{ours:.1f} µs", f"Vowpal Wabbit {theirs:,.0f} µs", f"{theirs / ours:.1f}× faster", target)
+        row(work, f"{ours:.1f} µs", f"Vowpal Wabbit {theirs:,.0f} µs", f"{theirs / ours:.1f}× faster")
 
 
 def calls():
@@ -168,13 +168,13 @@ def calls():
     shop, contexts = taught(world)
     ours, peer, context = latency(shop, contexts), VowpalWabbit(world), world.visitors(1)
     peers = (
-        ("Vowpal Wabbit", lambda: peer.choose(context), 300),
-        ("bayesianbandits", bayesian_bandits(world), 100),
+        ("Vowpal Wabbit", lambda: peer.choose(context)),
+        ("bayesianbandits", bayesian_bandits(world)),
     )
-    for name, call, target in peers:
+    for name, call in peers:
         theirs = microseconds(call)
         work = "`recommend(dict)`, 20,000 items"
-        row(work, f"{ours:.0f} µs", f"{name} {theirs:,.0f} µs", f"{theirs / ours:.0f}× faster", target)
+        row(work, f"{ours:.0f} µs", f"{name} {theirs:,.0f} µs", f"{theirs / ours:.0f}× faster")
     seen = list(shop.recommend(next(contexts), 100).items)
     longer = latency(shop, contexts, 5, exclude=seen)
     row(
@@ -182,14 +182,13 @@ def calls():
         f"{longer:.0f} µs",
         f"k=1 {ours:.0f} µs",
         f"{longer / ours:.1f}×",
-        "at most 3",
     )
     frame, took = pl.DataFrame([next(contexts) for _ in range(20_000)]), {}
     for threads in 1, 2:
         shop.configure(threads=threads)
         took[threads] = microseconds(lambda: shop.recommend_many(frame), 2) / len(frame)
     work, ratio = "`recommend_many` a row, two cores", f"{took[1] / took[2]:.2f}× faster"
-    row(work, f"{took[2]:.1f} µs", f"one core {took[1]:.1f} µs", ratio, 1.6)
+    row(work, f"{took[2]:.1f} µs", f"one core {took[1]:.1f} µs", ratio)
 
 
 def large_model(items, events):
@@ -211,16 +210,15 @@ def catalog_size():
         f"{large:.0f} µs",
         against,
         f"{large / small:.2f}×",
-        "at most 2",
     )
-    row("Build from 1,000,000 embeddings of 32 numbers", f"{built:.1f} s", "", "", "under 60 s")
-    row("Peak memory, 1,000,000 items and events", f"{memory:.2f} GB", "", "", "under 2 GB")
+    row("Build from 1,000,000 embeddings of 32 numbers", f"{built:.1f} s")
+    row("Peak memory, 1,000,000 items and events", f"{memory:.2f} GB")
 
 
 def history_size():
     young, old = (latency(*taught(World(20_000), events)) for events in (EVENTS, 10_000_000))
     against = f"100,000 events {young:.0f} µs"
-    row("`recommend` after 10,000,000 events", f"{old:.0f} µs", against, f"{old / young:.2f}×", "at most 1.5")
+    row("`recommend` after 10,000,000 events", f"{old:.0f} µs", against, f"{old / young:.2f}×")
 
 
 def command_seconds(*arguments, **environment):
@@ -235,17 +233,21 @@ def commands():
     with tempfile.TemporaryDirectory() as folder:
         shop.save(model := Path(folder, "shop.bandwood"))
         recommend = "recommend", model, "--context", json.dumps(next(contexts))
-        for work, arguments, target in ("--help", ["--help"], 0.3), ("recommend", recommend, 2):
+        for work, arguments in ("--help", ["--help"]), ("recommend", recommend):
             took = min(command_seconds(*arguments) for _ in range(3))
             work = f"`bandwood {work}`" + (", 100,000 items" if work == "recommend" else "")
-            row(work, f"{took:.2f} s", "", "", f"{target} s")
+            row(work, f"{took:.2f} s")
         examples = Path(__file__).parents[1] / "examples"
-        fit = "fit", examples / "products.csv", "--log", examples / "clicks.csv", "-o", model
-        first, later = (
-            sum(command_seconds(*each, NUMBA_CACHE_DIR=folder) for each in (fit, ("recommend", model)))
-            for _ in range(2)
-        )
-    row("Compiling, on the first `fit` and `recommend`", f"{first - later:.0f} s", "", "", "under 30 s")
+        for option, file in ("--log", "clicks.csv"), ("--events", "orders.csv"):
+            fit, cache = (
+                ("fit", examples / "products.csv", option, examples / file, "-o", model),
+                f"{folder}/{file}",
+            )
+            first, later = (
+                sum(command_seconds(*each, NUMBA_CACHE_DIR=cache) for each in (fit, ("recommend", model)))
+                for _ in range(2)
+            )
+            row(f"Compiling, on the first `fit {option}` and `recommend`", f"{first - later:.0f} s")
 
 
 PARTS = {part.__name__: part for part in (rounds, calls, catalog_size, history_size, commands)}
@@ -256,6 +258,6 @@ if __name__ == "__main__":
     names = parser.parse_args().parts
     warnings.simplefilter("ignore")  # about the decisions left open
     World(100).play(Ours(World(100)), 30_000)  # compiles
-    print("| Work | bandwood | Against | Ratio | Target |\n|---|---|---|---|---|")
+    print("| Work | bandwood | Against | Ratio |\n|---|---|---|---|")
     for name in names:
         PARTS[name]()

@@ -70,12 +70,15 @@ def test_the_readme_and_the_method_page():
     readme = (ROOT / "README.md").read_text()
     ours = [block for block in blocks(readme, "sh") if block.startswith("bandwood")]
     results = [bandwood(*shlex.split(line)[1:]) for block in ours for line in block.splitlines()]
-    assert [result.status for result in results] == [0, 0, 0], results
-    assert results[2].output.startswith("Better")
+    assert [result.status for result in results] == [0, 0], results
+    shown = (
+        re.findall(r"^O0\d", text, re.MULTILINE) for text in (results[1].output, blocks(readme, "text")[0])
+    )
+    assert set(next(shown)) == set(next(shown)) == {"O02", "O04"}
     names = {}
     for block in blocks(readme + (ROOT / "docs/method.md").read_text(), "python"):
         exec(block, names)
-    assert names["shop"].events_learned == 5
+    assert names["shop"].ledger.open.get(names["decision"].id).rewards == (None, None, 1, None)
 
 
 def outputs(data_set):
