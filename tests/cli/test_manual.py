@@ -69,7 +69,9 @@ def test_the_python_example():
 def test_the_readme_and_the_method_page():
     readme = (ROOT / "README.md").read_text()
     ours = [block for block in blocks(readme, "sh") if block.startswith("bandwood")]
-    results = [bandwood(*shlex.split(line)[1:]) for block in ours for line in block.splitlines()]
+    results = [
+        bandwood(*shlex.split(line, comments=True)[1:]) for block in ours for line in block.splitlines()
+    ]
     assert [result.status for result in results] == [0, 0], results
     shown = (
         re.findall(r"^O0\d", text, re.MULTILINE) for text in (results[1].output, blocks(readme, "text")[0])
