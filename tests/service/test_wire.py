@@ -87,7 +87,7 @@ def test_gzip_is_read_up_to_the_routes_limit(client):
     ("media_type", "file"),
     [
         ("Text/CSV; charset=UTF-8", b"id,title\nnew,Kettle\n"),
-        ("text/csv", gzip.compress(b"id,title\nnew,Kettle\n")),
+        ("text/csv", gzip.compress(b"id,title\nnew,Kettle\n", mtime=0)),
         ("text/tab-separated-values", b"id\ttitle\nnew\tKettle\n"),
         ("application/x-ndjson", b'{"id": "new", "title": "Kettle"}\n'),
         ("application/rss+xml", b"<rss><channel><item><id>new</id></item></channel></rss>"),
