@@ -289,7 +289,7 @@ def test_each_alert_comes_and_goes(browser, tmp_path, monkeypatch):
         expect(figure(page, "Lists")).to_have_text("30")
         expect(page.get_by_role("alert")).to_have_count(0)
         for decision, [item] in [client.recommend(placement="home") for _ in range(40)][:3]:
-            eventually(lambda: client.metric("open_decisions") == 0)
+            eventually(lambda decision=decision: client.decision(decision)["status"] == "learned")
             assert client.reward(decision, item) == "late"
         client.ok("events", events=[{"item": MARKUP}])
         client.ok("settings", paused=True)
