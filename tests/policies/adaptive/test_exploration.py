@@ -44,3 +44,25 @@ def test_one_much_shown_item_does_not_set_the_score_of_untried_ones_like_it():
     items = np.r_[np.zeros(6000, int), rng.integers(1, 200, 2192)]
     shop.learn(None, items, rng.random(len(items)) < np.where(items == 0, 0.5, 0.05))
     assert shop.explain(None, 298).score < 0.08
+
+
+def test_the_later_slots_of_a_list_go_to_the_next_best_items_and_not_to_the_least_known():
+    shop = Recommender(["best", "second", "poor"], policy=Adaptive(spread=0, ball=False), seed=0)
+    rng = np.random.default_rng(0)
+    chosen = rng.permutation(np.repeat([0, 1, 2], [5000, 5000, 60]))
+    clicks = rng.random(len(chosen)) < np.array([0.6, 0.3, 0.05])[chosen]
+    shop.learn(None, np.array(["best", "second", "poor"])[chosen], clicks)
+    assert np.mean([shop.recommend(k=2).items[1] == "second" for _ in range(100)]) > 0.9
+
+
+def test_following_its_luck_does_not_make_the_policy_underrate_the_other_items():
+    scores = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        catalog = [{"id": n, "embedding": list(row)} for n, row in enumerate(rng.normal(size=(64, 6)))]
+        shop = Recommender(catalog, seed=seed)
+        for _ in range(65):
+            contexts = rng.random((16, 2))
+            shop.learn(contexts, shop.recommend_many(contexts).items[:, 0], rng.random(16) < 0.5)
+        scores += [shop.explain([0.5, 0.5], item).score for item in range(64)]
+    assert 0.42 < np.mean(scores) < 0.58

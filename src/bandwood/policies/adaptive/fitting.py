@@ -18,7 +18,7 @@ from bandwood.policies.adaptive.history import WINDOW, History
 from bandwood.policies.adaptive.model import ball as balls
 from bandwood.policies.adaptive.model import carry, features, payoffs, posterior, priors, sample
 from bandwood.policies.adaptive.model.drift import Drift
-from bandwood.policies.adaptive.model.rebalance import rebalance
+from bandwood.policies.adaptive.model.rebalance import rebalance, shuffled_lists, too_small
 from bandwood.policies.adaptive.retrieval.bounds import Bounds, new_bounds, refresh_all
 from bandwood.policies.adaptive.retrieval.parts import Parts
 from bandwood.policies.adaptive.settings import AdaptiveSettings
@@ -247,6 +247,9 @@ def _relearned(new: Fitted, old: Fitted) -> Fitted:
 def _pass_history(fitted: Fitted, mode: int) -> None:
     (contexts, events), parts, scale = fitted.history.events(), fitted.parts, fitted.payoff_scale
     events["payoff"], scratch = scale.normalised(events["payoff"]), training.new_scratch(parts)
+    if mode == training.REPLAY and not fitted.settings.half_life and too_small(fitted.tree, parts.posterior):
+        order = shuffled_lists(events, np.random.default_rng([fitted.seed, fitted.events]))
+        contexts, events = contexts[order], events[order]
     training.train(fitted.tree, parts, fitted.guard, scratch, contexts, events, NO_USERS, scale.weight, mode)
 
 

@@ -5,19 +5,24 @@ from bandwood.compiled import inner_kernel
 from bandwood.policies.adaptive.model.algebra import dot
 
 SOFTNESS = 0.008  # the share of its variance by which an item may trail the best and still be drawn
+# Beyond a near tie, a log weight is this low and then falls by one for each TEMPERATURE of the gap.
+NO_TIE, TEMPERATURE = 10.0, 0.02
 BLIND_EVENTS = 20  # while it has seen about this few, the policy mostly picks at random
 SPREAD_IN_SILENCE = 0.03
 
 
 @inner_kernel
 def maillard_weights(bounds: Doubles, variances: Doubles) -> None:
-    """Replace upper bounds by log weights: about how likely each is to be the best (Bian and Jun 2022)."""
+    """Replace upper bounds by log weights: about how likely each is to be the best (Bian and Jun 2022).
+
+    Those with no chance of it go by their bounds, or a list's later slots would go to the least known items.
+    """
     best = -1e300
     for bound in bounds:
         best = max(best, bound)
     for index in range(len(bounds)):
         gap = best - bounds[index]
-        bounds[index] = -gap * gap / (2 * SOFTNESS * variances[index] + 1e-5)
+        bounds[index] = -min(gap * gap / (2 * SOFTNESS * variances[index] + 1e-5), NO_TIE + gap / TEMPERATURE)
 
 
 def uniform_share(spread: float, events: int, *, silent: bool) -> float:

@@ -5,7 +5,8 @@ A few items get most of the events, and the shared model then takes the credit t
 
 import numpy as np
 
-from bandwood.catalog.tree import Tree
+from bandwood.arrays import Longs, Records
+from bandwood.catalog.tree import ROOT, Tree
 from bandwood.policies.adaptive.model.posterior import INTERCEPT, NO_BLOCK, ONE_ITEM, Posterior
 
 ITEMS_PER_WEIGHT = 20  # with fewer, the fit is noisier than what it corrects
@@ -32,3 +33,19 @@ def rebalance(tree: Tree, posterior: Posterior) -> None:
     nodes["mean"][items] -= known * (design @ shift)
     full = items[tried["block"] != NO_BLOCK]
     posterior.blocks.mean[nodes["block"][full], 0] = nodes["mean"][full]
+
+
+def too_small(tree: Tree, posterior: Posterior) -> bool:
+    """Whether the catalog has too few items for its features ever to be rebalanced."""
+    return bool(tree.size[ROOT] < ITEMS_PER_WEIGHT * np.count_nonzero(posterior.shared.features == 0))
+
+
+def shuffled_lists(events: Records, rng: np.random.Generator) -> Longs:
+    """The order in which such a catalog's events are replayed. A list stays together, as it has one context.
+
+    In the policy's own order, a lucky item is shown until it disappoints. The intercept sinks with each
+    disappointment, and the other items look worse than they are. A random order errs the other way, towards
+    trying them, which costs little where they are few.
+    """
+    lists = np.cumsum(events["slot"] == 0)
+    return np.argsort(rng.random(len(events) + 1)[lists], kind="stable")
