@@ -8,6 +8,7 @@ import argparse
 import resource
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -126,5 +127,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, default="usual")
     part = parts[parser.parse_args().part]
+    warnings.simplefilter("ignore")  # about the decisions left open
     compile_all()
     part()
