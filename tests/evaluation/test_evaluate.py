@@ -70,7 +70,7 @@ def test_a_policy_that_learns_along_the_log_is_found_better_and_the_logger_itsel
 
 
 def test_a_worse_policy_is_called_worse(model):
-    log = pl.concat([served(model, 3000), served(Recommender(ITEMS, policy="uniform"), 3000)])
+    log = pl.concat([served(model, 3000), served(Recommender(ITEMS, policy="uniform", seed=0), 3000)])
     chances = {(d, i): model.probability({"device": d}, i) for d in ("phone", "desktop") for i in IDS}
     mixed = [(chances[row] + 1 / 20) / 2 for row in log.select("device", "item_id").iter_rows()]
     log = log.with_columns(slot_probability=pl.Series(mixed)).sample(fraction=1, shuffle=True, seed=0)
@@ -170,7 +170,7 @@ def test_each_request_s_filters_are_respected(model, filters):
 
 
 def test_with_conditional_probabilities_the_verdict_rests_on_the_first_slot(model):
-    log = served(Recommender(ITEMS, policy="uniform"), 3000, k=3)
+    log = served(Recommender(ITEMS, policy="uniform", seed=0), 3000, k=3)
     result = bandwood.evaluate(log, model=model)
     assert (result.rows, result.quantity) == (3000, "the mean reward of the first slot")
     assert result.logged == pytest.approx(log.filter(position=1)["click"].mean())
@@ -182,7 +182,7 @@ def test_with_conditional_probabilities_the_verdict_rests_on_the_first_slot(mode
 
 
 def test_with_chances_by_position_every_slot_counts(model):
-    log = served(Recommender(ITEMS, policy="uniform"), 3000, k=7).drop(
+    log = served(Recommender(ITEMS, policy="uniform", seed=0), 3000, k=7).drop(
         "slot_probability", "decision_id", "holdout"
     )
     result = bandwood.evaluate(log.with_columns(probability=1 / 20), model=model)
@@ -194,7 +194,7 @@ def test_with_chances_by_position_every_slot_counts(model):
 
 
 def test_the_holdout_is_not_the_logged_system(model):
-    holdout = served(Recommender(ITEMS, policy="uniform"), 2000).with_columns(holdout=True)
+    holdout = served(Recommender(ITEMS, policy="uniform", seed=0), 2000).with_columns(holdout=True)
     result = bandwood.evaluate(pl.concat([served(model, 2000), holdout]), model=model)
     assert (result.verdict, result.rows) == ("cannot tell", 2000)
     assert result.remarks == ["Holdout rows, which are learned from but not scored: 2,000."]
