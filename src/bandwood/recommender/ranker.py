@@ -187,10 +187,8 @@ class Ranker:
         for slot, pin in enumerate(layout or ()):
             if pin:
                 items[:, slot] = pin.item
-        blend, scores = (
-            query.blend,
-            lists.scores if (low, high) == (0, 1) else low + (high - low) * lists.scores,
-        )
+        scores = lists.scores if (low, high) == (0, 1) else low + (high - low) * lists.scores
+        blend = query.blend
         affinities = (
             list(map(blend.affinities.of, lists.items.tolist())) if blend and blend.is_personal else None
         )

@@ -158,9 +158,7 @@ class Trainer(Listener):
         contexts, items, payoffs, positions, users = zip(*showings, strict=True)
         arrays = np.array(contexts), np.array(items, np.int32), np.array(payoffs)
         slots = np.array(positions, np.int32)
-        known: dict[str, Any] = (
-            {"users": np.array(users)} if hasattr(self.model.learner, "holding_back") and any(users) else {}
-        )
+        known: dict[str, Any] = {"users": np.array(users)} if self.model.takes_offsets and any(users) else {}
         if decision and self._is_blended(decision):
             known["offsets"] = self._learn_placement(decision, *arrays, slots)
             slots = np.zeros_like(slots)  # the offsets hold this placement's own slot effects
