@@ -11,7 +11,7 @@ import polars as pl
 from bandwood import Recommender
 from bandwood.recommender.events import Decided, Finished, Rewarded
 from bandwood.recommender.request import Request
-from bandwood.service.records import as_row
+from bandwood.service.stores.records import as_row
 from benchmarks.service.load import REWARDED, K, contexts
 
 BATCH = 2000

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from bandwood import Recommender
-from bandwood.service import snapshots
-from bandwood.service.replay import replay
-from bandwood.service.replica import Replica
 from bandwood.service.settings import REACH
+from bandwood.service.state import snapshots
+from bandwood.service.state.replay import replay
+from bandwood.service.state.replica import Replica
 from bandwood.service.stores import open_store
 from bandwood.storage import model_file
 from benchmarks.service.common import BATCH, append, fitted_model, traffic_records

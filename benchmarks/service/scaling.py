@@ -18,11 +18,11 @@ from msgspec.structs import replace
 
 from bandwood import Recommender
 from bandwood.recommender.events import Finished
-from bandwood.service import snapshots
-from bandwood.service.records import as_row
-from bandwood.service.replay import replay
-from bandwood.service.replica import Replica
+from bandwood.service.state import snapshots
+from bandwood.service.state.replay import replay
+from bandwood.service.state.replica import Replica
 from bandwood.service.stores import open_store
+from bandwood.service.stores.records import as_row
 from benchmarks.service.common import BATCH, append, fitted_model, traffic_records, watching_lag
 from benchmarks.service.load import contexts, load
 from tests.service.postgres import Postgres

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from bandwood.service import worker
 from bandwood.service.stores import open_store
+from bandwood.service.upkeep import worker
 from tests.service.postgres import Postgres, find_programs
 from tests.service.servers import IDS, Process, on_a_thread
 

@@ -15,10 +15,11 @@ import uvicorn
 from typer.testing import CliRunner
 
 from bandwood import Recommender, cli
-from bandwood.service import server, snapshots, startup
-from bandwood.service.replica import Replica
+from bandwood.service import server, startup
 from bandwood.service.service import Service
 from bandwood.service.settings import ServiceSettings
+from bandwood.service.state import snapshots
+from bandwood.service.state.replica import Replica
 from bandwood.service.stores import open_store, read_store
 
 BANDWOOD = [sys.executable, "-m", "bandwood"]

@@ -7,7 +7,7 @@ from bandwood import Recommender
 from bandwood.logs import open_log, warm_start
 from bandwood.recommender.engine import Engine
 from bandwood.service.export import export_log
-from bandwood.service.replica import Replica
+from bandwood.service.state.replica import Replica
 from bandwood.storage import model_file
 from tests.service.servers import IDS, on_a_thread
 from tests.service.traffic import replayed_from_the_start

@@ -7,10 +7,10 @@ import polars as pl
 import psycopg
 import pytest
 
-from bandwood.service.backup import back_up
 from bandwood.service.export import export_log
-from bandwood.service.records import FORMAT
 from bandwood.service.stores import read_store
+from bandwood.service.stores.backup import back_up
+from bandwood.service.stores.records import FORMAT
 from tests.service.servers import on_a_thread
 
 FOLDER = Path(__file__).with_name("formats")

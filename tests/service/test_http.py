@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from bandwood.service import committer
+from bandwood.service.writing import committer
 from tests.service.servers import IDS, eventually, on_a_thread
 
 ODD_IDS = [

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from bandwood.recommender.events import Trial
-from bandwood.service import experiments as module
 from bandwood.service.dashboard.summary import trial_result
-from bandwood.service.experiments import BUCKETS, Experiment, Experiments
-from bandwood.service.lift import Moments, lift
+from bandwood.service.totals import experiments as module
+from bandwood.service.totals.experiments import BUCKETS, Experiment, Experiments
+from bandwood.service.totals.lift import Moments, lift
 from bandwood.storage import model_file
 
 MODEL, HELD = Trial("random", 0.5, False), Trial("random", 0.5, True)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from bandwood.service import committer
+from bandwood.service.writing import committer
 from tests.service.servers import IDS, eventually, on_a_thread
 
 

@@ -11,12 +11,12 @@ import pytest
 from bandwood.catalog import Catalog
 from bandwood.errors import BandwoodError
 from bandwood.policies.uniform import UniformLearner
-from bandwood.service import snapshots, uploads
-from bandwood.service.replay import replay
-from bandwood.service.replica import Replica
 from bandwood.service.settings import ServiceSettings
+from bandwood.service.state import snapshots, uploads
+from bandwood.service.state.replay import replay
+from bandwood.service.state.replica import Replica
 from bandwood.service.stores import Snapshot, open_store
-from bandwood.service.unlearning import rebuilt
+from bandwood.service.upkeep.unlearning import rebuilt
 from bandwood.storage import model_file
 from tests.service.servers import IDS, eventually, on_a_thread, stored_bytes
 

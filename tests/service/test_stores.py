@@ -11,11 +11,11 @@ import pytest
 from bandwood.errors import BandwoodError
 from bandwood.recommender.events import Decided, Discarded, Finished, ItemsRemoved, Rewarded, UserForgotten
 from bandwood.recommender.request import Request
-from bandwood.service.backup import back_up
-from bandwood.service.records import Blank, Unreadable, as_row
 from bandwood.service.stores import StoreUnavailable, open_store, read_store, sqlite
 from bandwood.service.stores import postgres as driver
+from bandwood.service.stores.backup import back_up
 from bandwood.service.stores.base import Snapshot
+from bandwood.service.stores.records import Blank, Unreadable, as_row
 from tests.service.postgres import Postgres
 
 

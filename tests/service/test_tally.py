@@ -12,10 +12,10 @@ from bandwood.recommender.events import Decided, Discarded, Finished, Rewarded, 
 from bandwood.recommender.request import Request
 from bandwood.service.dashboard import browsing
 from bandwood.service.dashboard.summary import trial_result
-from bandwood.service.replica import Replica
 from bandwood.service.settings import ServiceSettings
-from bandwood.service.tally import MOST_NAMES, OTHER, Tally
-from bandwood.service.timeline import STEPS_KEPT, Counts, total
+from bandwood.service.state.replica import Replica
+from bandwood.service.totals.tally import MOST_NAMES, OTHER, Tally
+from bandwood.service.totals.timeline import STEPS_KEPT, Counts, total
 from bandwood.storage import model_file
 from bandwood.storage.migrations import tally_1
 from tests.service.servers import eventually, on_a_thread

@@ -9,14 +9,15 @@ import pytest
 from bandwood import BandwoodError, Recommender
 from bandwood.recommender import events
 from bandwood.recommender.request import Request
-from bandwood.service import snapshots, unlearning
-from bandwood.service.backup import back_up
 from bandwood.service.export import export_log
-from bandwood.service.records import as_row
-from bandwood.service.replay import replay
-from bandwood.service.replica import Replica
+from bandwood.service.state import snapshots
+from bandwood.service.state.replay import replay
+from bandwood.service.state.replica import Replica
 from bandwood.service.stores import open_store
-from bandwood.service.sweep import sweep
+from bandwood.service.stores.backup import back_up
+from bandwood.service.stores.records import as_row
+from bandwood.service.upkeep import unlearning
+from bandwood.service.upkeep.sweep import sweep
 from tests.service.servers import IDS, eventually, on_a_thread, run, stored_bytes
 
 DAY = 86_400

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 import httpx
 
 from bandwood.recommender.events import Decided, Finished, Observed, Rewarded
-from bandwood.service import snapshots
-from bandwood.service.replay import replay
+from bandwood.service.state import snapshots
+from bandwood.service.state.replay import replay
 from bandwood.service.stores import open_store
 from bandwood.storage import model_file
 from tests.service.servers import IDS, Client, eventually

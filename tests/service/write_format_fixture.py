@@ -10,9 +10,9 @@ from pathlib import Path
 
 from bandwood.policies import DEFAULT_POLICY
 from bandwood.recommender.events import Expired
-from bandwood.service.backup import back_up
-from bandwood.service.records import FORMAT, as_row
 from bandwood.service.stores import read_store
+from bandwood.service.stores.backup import back_up
+from bandwood.service.stores.records import FORMAT, as_row
 from tests.service.servers import on_a_thread
 from tests.service.test_formats import FOLDER
 

@@ -17,8 +17,8 @@ def command(
     store: StoreAddress = None,
 ) -> None:
     """Copy a service's store, even while it runs. `serve --store` takes the copy."""
-    from bandwood.service.backup import back_up
     from bandwood.service.stores import read_store
+    from bandwood.service.stores.backup import back_up
 
     with read_store(where or store or DEFAULT_STORE) as opened:
         position = back_up(opened, output)

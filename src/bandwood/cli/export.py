@@ -23,7 +23,7 @@ def command(
     from bandwood.logs.exports import events_path
     from bandwood.service.export import export_log
     from bandwood.service.stores import read_store
-    from bandwood.service.unlearning import rebuilt
+    from bandwood.service.upkeep.unlearning import rebuilt
     from bandwood.storage import model_file
 
     if output.suffix.lower() not in (".parquet", ".csv", ".bandwood"):

@@ -11,12 +11,13 @@ import msgspec
 from bandwood.cli.summary import print_catalog
 from bandwood.cli.terminal import note
 from bandwood.recommender import Recommender
-from bandwood.service import server, snapshots, startup
+from bandwood.service import server, startup
 from bandwood.service.demo import simulate_visitors
-from bandwood.service.replica import Replica
 from bandwood.service.service import Service
 from bandwood.service.settings import ServiceSettings
 from bandwood.service.startup import Start
+from bandwood.service.state import snapshots
+from bandwood.service.state.replica import Replica
 from bandwood.service.stores import is_missing_file, open_store
 from bandwood.simulation.shop import Shop
 

@@ -15,10 +15,10 @@ from bandwood.recommender import events
 from bandwood.recommender.clicks import Credit
 from bandwood.recommender.ledger import Listener
 from bandwood.recommender.open_decisions import OpenDecision
-from bandwood.service import snapshots
-from bandwood.service.omissions import omissions_of
-from bandwood.service.records import encode
+from bandwood.service.state import snapshots
+from bandwood.service.state.omissions import omissions_of
 from bandwood.service.stores import Store
+from bandwood.service.stores.records import encode
 from bandwood.storage.files import replacing
 
 Entry = TypeVar("Entry")

@@ -14,19 +14,20 @@ from bandwood.recommender import events
 from bandwood.recommender.inputs import as_name
 from bandwood.recommender.request import Request
 from bandwood.results import Receipt
-from bandwood.service import unlearning, uploads, worker
-from bandwood.service.choosing import Chooser
-from bandwood.service.committer import Committer
-from bandwood.service.finisher import Finisher
-from bandwood.service.follower import Follower
 from bandwood.service.metrics import Metrics
-from bandwood.service.records import Record
-from bandwood.service.replica import Replica, SharedReplica
 from bandwood.service.settings import ServiceSettings
-from bandwood.service.settlement import Settlement, Standing, Status, stored_history
+from bandwood.service.state import uploads
+from bandwood.service.state.follower import Follower
+from bandwood.service.state.replica import Replica, SharedReplica
 from bandwood.service.stores import Store, StoreUnavailable
-from bandwood.service.unlearning import Unlearning
-from bandwood.service.upkeep import Upkeep
+from bandwood.service.stores.records import Record
+from bandwood.service.upkeep import unlearning, worker
+from bandwood.service.upkeep.schedule import Upkeep
+from bandwood.service.upkeep.unlearning import Unlearning
+from bandwood.service.writing.choosing import Chooser
+from bandwood.service.writing.committer import Committer
+from bandwood.service.writing.finisher import Finisher
+from bandwood.service.writing.settlement import Settlement, Standing, Status, stored_history
 from bandwood.storage import model_file
 
 READY_LAG = 30.0  # a replica that is further behind than this many seconds should get no traffic

@@ -15,9 +15,9 @@ from bandwood.catalog.layers import outline
 from bandwood.errors import BandwoodError
 from bandwood.policies import DEFAULT_POLICY
 from bandwood.recommender import Recommender, events
-from bandwood.service import snapshots
-from bandwood.service.replica import Replica
 from bandwood.service.service import Service
+from bandwood.service.state import snapshots
+from bandwood.service.state.replica import Replica
 from bandwood.service.stores import Store
 from bandwood.storage import model_file
 from bandwood.tables import name_key, read_table

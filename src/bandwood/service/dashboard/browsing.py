@@ -11,9 +11,9 @@ from bandwood.catalog import Catalog
 from bandwood.catalog.layers import cluster_of
 from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, ROOT
 from bandwood.service.dashboard.figures import Figures, Item, described, figures, ratio
-from bandwood.service.replica import Replica
-from bandwood.service.tally import SHOWN
-from bandwood.service.timeline import Counts
+from bandwood.service.state.replica import Replica
+from bandwood.service.totals.tally import SHOWN
+from bandwood.service.totals.timeline import Counts
 
 MOST_ROWS = 500
 MOST_ITEMS_UNGROUPED = 50

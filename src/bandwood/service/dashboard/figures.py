@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from bandwood.recommender import Recommender
-from bandwood.service.timeline import Counts
+from bandwood.service.totals.timeline import Counts
 
 MOST_LABELS = 4
 LONGEST_LABEL = 40  # characters

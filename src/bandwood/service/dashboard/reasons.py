@@ -14,8 +14,8 @@ from bandwood.recommender import Recommender
 from bandwood.recommender.model import PLACEMENT_FIELD
 from bandwood.recommender.request import DEFAULT_PLACEMENT, Request
 from bandwood.service.dashboard.figures import Item, described
-from bandwood.service.replica import Replica
-from bandwood.service.tally import OTHER
+from bandwood.service.state.replica import Replica
+from bandwood.service.totals.tally import OTHER
 
 MOST_CHOICES = 24
 MOST_OFFERED = 12

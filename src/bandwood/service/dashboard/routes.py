@@ -14,7 +14,7 @@ from bandwood.service.dashboard import browsing, reasons
 from bandwood.service.dashboard import summary as overview
 from bandwood.service.http.access import Refused, Role
 from bandwood.service.http.routing import Call, route
-from bandwood.service.timeline import STEPS_KEPT
+from bandwood.service.totals.timeline import STEPS_KEPT
 
 T = TypeVar("T")
 

@@ -10,11 +10,11 @@ from msgspec import Struct
 from bandwood.arrays import grown
 from bandwood.catalog.tree import ITEM, ROOT
 from bandwood.service.dashboard.figures import Figures, figures, ratio
-from bandwood.service.experiments import PAYOFF, PURCHASES, REVENUE, Experiment
-from bandwood.service.lift import Lift, lift
-from bandwood.service.replica import Replica
 from bandwood.service.service import Service
-from bandwood.service.timeline import Step, total
+from bandwood.service.state.replica import Replica
+from bandwood.service.totals.experiments import PAYOFF, PURCHASES, REVENUE, Experiment
+from bandwood.service.totals.lift import Lift, lift
+from bandwood.service.totals.timeline import Step, total
 
 MOST_TRIALS = 4
 

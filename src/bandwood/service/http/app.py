@@ -11,15 +11,15 @@ from litestar.datastructures import State
 from litestar.exceptions import HTTPException
 
 from bandwood.errors import BandwoodError, UnknownDecision, UnknownItem
-from bandwood.service.committer import Overloaded
 from bandwood.service.dashboard import routes as dashboard
 from bandwood.service.http import catalog, decisions, openapi, operations, questions, visitors
 from bandwood.service.http.access import Refused, Role
 from bandwood.service.http.messages import Problem
 from bandwood.service.http.routing import route
 from bandwood.service.service import Service
-from bandwood.service.settlement import IdInUse
 from bandwood.service.stores import StoreUnavailable
+from bandwood.service.writing.committer import Overloaded
+from bandwood.service.writing.settlement import IdInUse
 
 log = logging.getLogger("bandwood")
 

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from bandwood.errors import BandwoodError
 from bandwood.recommender.request import Request, parse_request
-from bandwood.service.settlement import State, Status
+from bandwood.service.writing.settlement import State, Status
 
 DEEPEST = 32
 MOST_ITEMS = 1000

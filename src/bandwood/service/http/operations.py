@@ -14,7 +14,7 @@ from bandwood.service.http import messages
 from bandwood.service.http.access import Role
 from bandwood.service.http.messages import Health
 from bandwood.service.http.routing import Call, route
-from bandwood.service.unlearning import Unlearning
+from bandwood.service.upkeep.unlearning import Unlearning
 
 
 @route("GET", "/v1/model", media_type="application/octet-stream")

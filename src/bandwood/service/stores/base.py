@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar
 
 from bandwood.errors import BandwoodError
 from bandwood.recommender.events import Decided
-from bandwood.service.records import (
+from bandwood.service.stores.records import (
     ENDS,
     FORMAT,
     OPENS,

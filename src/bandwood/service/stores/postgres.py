@@ -9,8 +9,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from bandwood.errors import BandwoodError
-from bandwood.service.records import Row
 from bandwood.service.stores.base import Rows, Store, StoreUnavailable
+from bandwood.service.stores.records import Row
 from bandwood.storage.migrations import log_1
 
 # A replica that freezes while it holds the log is cut off, before those that wait for it give up.

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from bandwood.errors import BandwoodError
-from bandwood.service.records import Row, encode
 from bandwood.service.stores.base import Rows, Store, StoreUnavailable
+from bandwood.service.stores.records import Row, encode
 
 ROWS_PER_STATEMENT = 256
 BUSY_SECONDS = 5

@@ -12,8 +12,8 @@ from bandwood.errors import BandwoodError
 from bandwood.recommender.events import Decided, Trial
 from bandwood.recommender.ranker import Ranker
 from bandwood.recommender.request import NO_FILTER, Request
-from bandwood.service.replica import Replica
-from bandwood.service.settlement import Settlement
+from bandwood.service.state.replica import Replica
+from bandwood.service.writing.settlement import Settlement
 
 _NOT_CHOSEN = BandwoodError("Nothing has been chosen yet.")
 

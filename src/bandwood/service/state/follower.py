@@ -14,11 +14,11 @@ from contextlib import asynccontextmanager, suppress
 
 from bandwood.recommender import events
 from bandwood.results import Receipt
-from bandwood.service import snapshots, uploads
-from bandwood.service.records import Record
-from bandwood.service.replay import replay
-from bandwood.service.replica import SharedReplica
+from bandwood.service.state import snapshots, uploads
+from bandwood.service.state.replay import replay
+from bandwood.service.state.replica import SharedReplica
 from bandwood.service.stores import Store
+from bandwood.service.stores.records import Record
 
 log = logging.getLogger("bandwood")
 

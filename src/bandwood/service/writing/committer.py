@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 from bandwood.errors import BandwoodError
 from bandwood.recommender.events import Decided
 from bandwood.recommender.open_decisions import OpenDecision
-from bandwood.service.choosing import Ask, Chooser
 from bandwood.service.metrics import Metrics
-from bandwood.service.records import OPENS, Record, Resumed
-from bandwood.service.replica import SharedReplica
-from bandwood.service.settlement import Settlement
+from bandwood.service.state.replica import SharedReplica
 from bandwood.service.stores import Store, StoreUnavailable
+from bandwood.service.stores.records import OPENS, Record, Resumed
+from bandwood.service.writing.choosing import Ask, Chooser
+from bandwood.service.writing.settlement import Settlement
 
 Result = TypeVar("Result")
 log = logging.getLogger("bandwood")

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from bandwood.catalog import Catalog
 from bandwood.errors import BandwoodError
 from bandwood.recommender.events import ItemsAdded, ItemsSynced
-from bandwood.service.records import Piece, as_row, decoder
+from bandwood.service.stores.records import Piece, as_row, decoder
 from bandwood.storage.schema.replica import StoredUpload
 from bandwood.tables import read_table
 

@@ -10,8 +10,8 @@ from msgspec.structs import astuple, replace
 
 from bandwood.observations import Observations
 from bandwood.recommender import events
-from bandwood.service.records import Blank, Record, Unlearned, UnlearningUndone
 from bandwood.service.stores import Store
+from bandwood.service.stores.records import Blank, Record, Unlearned, UnlearningUndone
 
 
 class _Rule(NamedTuple):

@@ -8,12 +8,12 @@ import time
 from collections.abc import Iterator
 
 from bandwood.recommender import events
-from bandwood.service import snapshots
-from bandwood.service.omissions import Omissions, erased_users, omissions_of
-from bandwood.service.records import Blank, Erased, Record, Unlearned
-from bandwood.service.replay import replay
-from bandwood.service.replica import Replica
+from bandwood.service.state import snapshots
+from bandwood.service.state.omissions import Omissions, erased_users, omissions_of
+from bandwood.service.state.replay import replay
+from bandwood.service.state.replica import Replica
 from bandwood.service.stores import Store
+from bandwood.service.stores.records import Blank, Erased, Record, Unlearned
 
 
 def sweep(store: Store, cutoff: float | None, wait: float, learned: int) -> events.Expired | None:

@@ -9,11 +9,11 @@ import math
 import time
 
 from bandwood.recommender.open_decisions import OpenDecision
-from bandwood.service.committer import Committer
-from bandwood.service.follower import Follower
 from bandwood.service.metrics import Metrics
-from bandwood.service.replica import SharedReplica
+from bandwood.service.state.follower import Follower
+from bandwood.service.state.replica import SharedReplica
 from bandwood.service.stores import StoreUnavailable
+from bandwood.service.writing.committer import Committer
 
 log = logging.getLogger("bandwood")
 

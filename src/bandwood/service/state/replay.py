@@ -1,7 +1,7 @@
 """Apply the log in one go, where no request is waiting."""
 
-from bandwood.service.omissions import Omissions
-from bandwood.service.replica import Replica
+from bandwood.service.state.omissions import Omissions
+from bandwood.service.state.replica import Replica
 from bandwood.service.stores import Store
 
 LONGEST_BACKLOG = 1024

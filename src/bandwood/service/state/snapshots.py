@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from bandwood.errors import BandwoodError
-from bandwood.service.replica import Replica
+from bandwood.service.state.replica import Replica
 from bandwood.service.stores import Snapshot, Store, StoreUnavailable
 from bandwood.storage import model_file
 

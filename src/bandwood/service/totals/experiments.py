@@ -15,7 +15,7 @@ import numpy as np
 
 from bandwood.arrays import Doubles
 from bandwood.recommender.events import Trial
-from bandwood.service.lift import Moments
+from bandwood.service.totals.lift import Moments
 from bandwood.storage.schema import tally as stored
 
 BUCKETS = 256

@@ -15,10 +15,10 @@ from bandwood.arrays import State
 from bandwood.errors import BandwoodError, UnknownDecision
 from bandwood.recommender import Recommender, events
 from bandwood.results import Receipt
-from bandwood.service import records
-from bandwood.service.records import Record
-from bandwood.service.tally import Tally
-from bandwood.service.uploads import Uploads
+from bandwood.service.state.uploads import Uploads
+from bandwood.service.stores import records
+from bandwood.service.stores.records import Record
+from bandwood.service.totals.tally import Tally
 from bandwood.storage.schema.replica import StoredReplica
 
 Result = TypeVar("Result")

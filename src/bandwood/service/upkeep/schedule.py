@@ -7,14 +7,15 @@ import time
 
 from bandwood.errors import BandwoodError
 from bandwood.recommender.events import UserForgotten
-from bandwood.service import snapshots, unlearning, worker
-from bandwood.service.committer import Committer
-from bandwood.service.follower import Follower
 from bandwood.service.metrics import Metrics
-from bandwood.service.replica import SharedReplica
 from bandwood.service.settings import ServiceSettings
+from bandwood.service.state import snapshots
+from bandwood.service.state.follower import Follower
+from bandwood.service.state.replica import SharedReplica
 from bandwood.service.stores import Store
-from bandwood.service.sweep import sweep
+from bandwood.service.upkeep import unlearning, worker
+from bandwood.service.upkeep.sweep import sweep
+from bandwood.service.writing.committer import Committer
 from bandwood.storage import model_file
 
 log = logging.getLogger("bandwood")

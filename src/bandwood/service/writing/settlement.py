@@ -12,8 +12,8 @@ from bandwood.recommender.ledger import Ledger, Listener, check_shown
 from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.recommender.request import Request
 from bandwood.recommender.settings import Settings
-from bandwood.service.records import Record, Row, as_row, decision_of
 from bandwood.service.stores import Store
+from bandwood.service.stores.records import Record, Row, as_row, decision_of
 
 State: TypeAlias = Literal["open", "learned", "discarded"]
 Status: TypeAlias = Literal["recorded", "learned", "discarded", "duplicate", "late"]

@@ -7,12 +7,12 @@ import msgspec
 
 from bandwood.errors import BandwoodError, brief
 from bandwood.recommender.events import UserForgotten
-from bandwood.service import snapshots
-from bandwood.service.omissions import Omissions, erased_users, omissions_of, unlearned_in
-from bandwood.service.records import Unlearned, UnlearningUndone
-from bandwood.service.replay import replay
-from bandwood.service.replica import Replica
+from bandwood.service.state import snapshots
+from bandwood.service.state.omissions import Omissions, erased_users, omissions_of, unlearned_in
+from bandwood.service.state.replay import replay
+from bandwood.service.state.replica import Replica
 from bandwood.service.stores import Snapshot, Store
+from bandwood.service.stores.records import Unlearned, UnlearningUndone
 
 SLACK = 60.0  # seconds: "30 days ago" on the caller's clock is a little longer ago by the time it arrives
 

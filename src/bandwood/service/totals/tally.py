@@ -14,8 +14,8 @@ from bandwood.recommender.events import Feedback, Finished, Rewarded
 from bandwood.recommender.ledger import Listener
 from bandwood.recommender.model import Model
 from bandwood.recommender.open_decisions import OpenDecision
-from bandwood.service.experiments import Experiments
-from bandwood.service.timeline import Counts, Timeline
+from bandwood.service.totals.experiments import Experiments
+from bandwood.service.totals.timeline import Counts, Timeline
 from bandwood.storage.schema import tally as stored
 
 # Placements, and kinds of event, beyond this many are counted together.

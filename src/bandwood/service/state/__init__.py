@@ -1,0 +1,1 @@
+"""A replica's state, and how it follows from the log and the snapshots."""

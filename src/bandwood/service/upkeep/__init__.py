@@ -1,0 +1,1 @@
+"""Work in the background: snapshots, unlearning, erasure and retention."""
