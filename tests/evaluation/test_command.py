@@ -66,3 +66,11 @@ def test_the_report_is_written_although_nobody_reads_the_output(tmp_path):
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as running:
         running.stdout.close()
     assert "</html>" in (tmp_path / "out.html").read_text()
+
+
+@pytest.mark.parametrize("unit", [1, 1000, 10**9])
+def test_times_count_seconds_in_whichever_unit_the_log_has_them(tmp_path, unit):
+    times = unit * (1_767_225_600 + 60 * pl.int_range(300))
+    uniform_log(300).with_columns(timestamp=times).write_csv(tmp_path / "log.csv")
+    assert run(tmp_path, "log.csv", "--report", "out.html").status == 0
+    assert "2026-01-01 00:00 to 2026-01-01 04:59 UTC" in (tmp_path / "out.html").read_text()

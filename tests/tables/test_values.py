@@ -5,6 +5,7 @@ import pytest
 
 from bandwood import BandwoodError
 from bandwood.tables import as_ids, find_column, is_identifier, typed, uselessness
+from bandwood.tables.columns import named_column
 
 LAST_OF_JANUARY, FIRST_OF_FEBRUARY = datetime(2024, 1, 31, 18, 30), datetime(2024, 2, 1)
 
@@ -70,8 +71,8 @@ def test_ids_that_a_spreadsheet_rounded_are_refused():
 
 
 def test_columns_are_found_in_any_spelling():
-    def find(columns, given=None):
-        return find_column(columns, ["id", "item_id"], given=given, role="id", option="--id")
+    def find(columns):
+        return find_column(columns, ["id", "item_id"], "id", "--id")
 
     assert (find(["ID", "x"]), find(["itemId"]), find(["Item ID"]), find(["x"])) == (
         "ID",
@@ -79,11 +80,11 @@ def test_columns_are_found_in_any_spelling():
         "Item ID",
         None,
     )
-    assert find(["id", "item_id", "Ref"], given="ref") == "Ref"
+    assert named_column(["id", "item_id", "Ref"], "ref", "--id") == "Ref"
     with pytest.raises(BandwoodError, match=r"'id', 'item_id'.*--id"):
         find(["id", "item_id"])
     with pytest.raises(BandwoodError, match=r"no column 'ref'.*'id'"):
-        find(["id"], given="ref")
+        named_column(["id"], "ref", "--id")
 
 
 def test_names_of_identifiers():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from bandwood.errors import BandwoodError
 from bandwood.tables import find_column, is_identifier, name_key
-from bandwood.tables.columns import listed
+from bandwood.tables.columns import as_names, by_key, listed, named_column
 
 _IDS = ["id", "item_id", "product_id", "handle", "url_handle", "article_id"]
 _LIKELY_IDS = ["item", "product", "slug", "asin", "isbn", "ean", "gtin", "upc"]
@@ -37,8 +37,8 @@ class ItemColumns:
 
     def __post_init__(self) -> None:
         if self.category is not None:
-            object.__setattr__(self, "category", _names(self.category))
-        object.__setattr__(self, "ignore", _names(self.ignore or ()))
+            object.__setattr__(self, "category", as_names(self.category))
+        object.__setattr__(self, "ignore", as_names(self.ignore))
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -52,10 +52,10 @@ class ItemColumns:
         given = map(name_key, filter(None, [self.id, *self.levels, self.embedding, self.title]))
         taken = {*given, *map(name_key, self.ignore)}
         free = [column for column in header if name_key(column) not in taken]
-        levels = [_named(header, level, "category") for level in self.levels]
+        levels = [named_column(header, level, "--category") for level in self.levels]
         return ItemColumns(
             id=_named(header, self.id, "id") or _usual_id(free, header),
-            category=[*filter(None, levels)] if self.category is not None else _usual_path(free),
+            category=levels if self.category is not None else _usual_path(free),
             embedding=_named(header, self.embedding, "embedding") or _usual(free, _EMBEDDINGS, "embedding"),
             title=_named(header, self.title, "title") or _first(free, _TITLES),
             ignore=self.ignore,
@@ -79,21 +79,16 @@ class ItemColumns:
         return replace(found, ignore=self.ignore)
 
 
-def _names(names: str | Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
 def _named(header: Sequence[str], given: str | None, role: str) -> str | None:
-    return find_column(header, [], given=given, role=role, option=f"--{role}")
+    return given and named_column(header, given, f"--{role}")
 
 
 def _usual(header: Sequence[str], names: Sequence[str], role: str) -> str | None:
-    return find_column(header, names, role=f"item {role}", option=f"--{role}")
+    return find_column(header, names, f"item {role}", f"--{role}")
 
 
 def _first(header: Sequence[str], names: Sequence[str]) -> str | None:
-    columns = {name_key(column): column for column in reversed(header)}
-    return next((columns[key] for key in map(name_key, names) if key in columns), None)
+    return next(filter(None, map(by_key(header).get, map(name_key, names))), None)
 
 
 def _usual_id(free: Sequence[str], header: Sequence[str]) -> str:

@@ -18,8 +18,7 @@ from bandwood.logs.exports import events_beside
 from bandwood.recommender import Recommender
 from bandwood.results import Receipt
 from bandwood.storage.model_file import is_model
-from bandwood.tables import find_column
-from bandwood.tables.columns import listed
+from bandwood.tables.columns import listed, named_column
 
 _ITEMS_FROM_LOG = "items_from_log"
 
@@ -157,7 +156,7 @@ def _started(job: FitJob) -> tuple[Recommender, Sources]:
         roles = [*recommender.catalog.roles, *(role for table in sources.events for role in table.roles)]
         names = list(dict.fromkeys(role.column for role in roles))
         for name in job.item_columns.ignore:
-            find_column(names, (), given=name, role="one to ignore", option="--ignore")
+            named_column(names, name, "--ignore")
     return recommender, sources
 
 

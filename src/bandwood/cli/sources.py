@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from bandwood.catalog import Catalog
 from bandwood.cli.terminal import progress_bar
 from bandwood.errors import BandwoodError
 from bandwood.logs import Log, LogColumns, NoRewards, open_log
@@ -12,9 +12,6 @@ from bandwood.observations import EventColumns, EventTable, read_event_table
 from bandwood.observations.columns import usual_role
 from bandwood.observations.lines import NO_RESPONSE
 from bandwood.observations.summary import LIKE_REWARD, NO_USERS
-
-if TYPE_CHECKING:
-    from bandwood.catalog import Catalog
 
 AS_EVENTS = "The log has no rows of items that were passed over, so it is learned as behaviour."
 AS_BOTH = "High ratings are also learned as behaviour, which gives each user lists of their own."
@@ -35,9 +32,7 @@ class Sources:
     events: list[EventTable] = field(default_factory=list)
 
 
-def open_sources(
-    files: Files, catalog: "Catalog | None", reward_range: tuple[float, float] | None
-) -> Sources:
+def open_sources(files: Files, catalog: Catalog | None, reward_range: tuple[float, float] | None) -> Sources:
     with progress_bar("Checking the files", None):
         sources = Sources() if files.log is None else _open_log(files, files.log, catalog, reward_range)
         for path in files.events:
@@ -53,7 +48,7 @@ def open_sources(
 
 
 def _open_log(
-    files: Files, path: Path, catalog: "Catalog | None", reward_range: tuple[float, float] | None
+    files: Files, path: Path, catalog: Catalog | None, reward_range: tuple[float, float] | None
 ) -> Sources:
     can_read_again = path.is_file()  # unlike a pipe
     try:
@@ -95,7 +90,7 @@ def _open_log(
     return Sources(log)
 
 
-def _read_events(files: Files, path: Path, catalog: "Catalog | None", *remarks: str) -> EventTable:
+def _read_events(files: Files, path: Path, catalog: Catalog | None, *remarks: str) -> EventTable:
     table = read_event_table(
         path, time.time(), columns=files.event_columns, catalog=catalog, skip_bad_rows=files.skip_bad_rows
     )

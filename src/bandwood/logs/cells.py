@@ -1,28 +1,20 @@
-"""How each column of a log is read. Every reader is chosen once, from a sample, and serves all batches."""
+"""How each column of a log is read and checked."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import polars as pl
 
 from bandwood.tables import as_ids, is_identifier, numbers_of, seconds_of
+from bandwood.tables.checks import Reader
 from bandwood.tables.frames import as_text
 from bandwood.tables.numbers import Parser
-from bandwood.tables.values import boolean_parser, parser_for, without_markers
+from bandwood.tables.values import boolean_parser, text_parser, unguarded, without_markers
 
 _MAX_POSITION = 1_000_000
 
 
-class Reader(NamedTuple):
-    column: str
-    parse: Parser
-    # Takes the cells and their parsed values.
-    is_bad: Callable[[pl.Series, pl.Series], pl.Series]
-    expected: str = ""
-
-
-def item_reader(column: str, *, escaped: bool) -> Reader:
-    return Reader(column, _id_parser(escaped), lambda _, ids: ids.fill_null("") == "", "an item's id")
+def item_reader(column: str, *, guarded: bool) -> Reader:
+    return Reader(column, _id_parser(guarded), lambda _, ids: ids.fill_null("") == "", "an item's id")
 
 
 def reward_reader(sample: pl.Series, *, blank: float | None, within: tuple[float, float] | None) -> Reader:
@@ -58,10 +50,8 @@ def showings_reader(sample: pl.Series) -> Reader:
 
 
 def time_reader(sample: pl.Series, time_format: str | None) -> Reader:
-    """Gives numbers in the order of the times: seconds since 1970, unless the column is already numbers."""
-    parse = seconds_of(sample, time_format)
     expected = f"a time like {time_format}" if time_format else "a time like 2024-01-31 18:30:00"
-    return Reader(sample.name, parse, _requiring(pl.Series.is_finite), expected)
+    return Reader(sample.name, seconds_of(sample, time_format), _requiring(pl.Series.is_finite), expected)
 
 
 def context_reader(sample: pl.Series) -> Reader:
@@ -70,37 +60,22 @@ def context_reader(sample: pl.Series) -> Reader:
     if is_identifier(sample.name) and not sample.dtype.is_nested():
         parse = _label_ids
     elif sample.dtype == pl.String:
-        parse = _of_text(parser_for(sample))
+        parse = text_parser(sample)
     else:
         parse = _caster(pl.Float64() if sample.dtype.is_numeric() else sample.dtype)
-    values = parse(sample)
-
-    def is_bad(cells: pl.Series, values: pl.Series) -> pl.Series:
-        if values.dtype == pl.String:
-            return never_bad(cells, values)
-        if values.dtype.is_float() and values.null_count() == cells.null_count():
-            return values.is_infinite()
-        unread = values.is_null() & _present(cells)
-        if values.dtype == pl.List(pl.Float64):
-            return unread | values.list.eval(pl.element().is_infinite()).list.any()
-        return unread | values.is_infinite() if values.dtype.is_float() else unread
-
-    return Reader(sample.name, parse, is_bad, f"like the rest of the column ({describe(values.dtype)})")
+    dtype = parse(sample).dtype
+    is_bad = None if dtype == pl.String else _is_unlike
+    return Reader(sample.name, parse, is_bad, f"like the rest of the column ({describe(dtype)})")
 
 
-def extra_reader(column: str, *, escaped: bool) -> Reader:
-    parsers = dict.fromkeys(["decision_id", "user_id", "placement"], _id_parser(escaped))
-    parsers |= dict.fromkeys(["holdout", "keep_unknown"], _of_text(boolean_parser))
+def extra_reader(column: str, *, guarded: bool) -> Reader:
+    if column in ("holdout", "keep_unknown"):
+        return Reader(
+            column, _booleans, lambda cells, flags: flags.is_null() & cells.is_not_null(), "true or false"
+        )
     return Reader(
-        column,
-        parsers.get(column, as_text),
-        lambda cells, values: values.is_null() & cells.is_not_null(),
-        "true or false",
+        column, _id_parser(guarded) if column in ("decision_id", "user_id", "placement") else as_text
     )
-
-
-def never_bad(cells: pl.Series, _: pl.Series) -> pl.Series:
-    return pl.repeat(False, len(cells), eager=True)
 
 
 def describe(dtype: pl.DataType) -> str:
@@ -115,12 +90,17 @@ def _requiring(is_good: Parser) -> Callable[[pl.Series, pl.Series], pl.Series]:
     return lambda _, values: ~is_good(values).fill_null(False)
 
 
-def _of_text(parse: Parser) -> Parser:
-    return lambda cells: parse(as_text(cells))
+def _booleans(cells: pl.Series) -> pl.Series:
+    return boolean_parser(as_text(cells))
 
 
-def _present(cells: pl.Series) -> pl.Series:
-    return (without_markers(cells) if cells.dtype == pl.String else cells).is_not_null()
+def _is_unlike(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """Where a cell says something that could not be read, or holds an infinity."""
+    may_be_marked = values.null_count() > cells.null_count() and cells.dtype == pl.String
+    unread = values.is_null() & (without_markers(cells) if may_be_marked else cells).is_not_null()
+    if values.dtype == pl.List(pl.Float64):
+        return unread | values.list.eval(pl.element().is_infinite()).list.any()
+    return unread | values.is_infinite() if values.dtype.is_float() else unread
 
 
 def _caster(dtype: pl.DataType) -> Parser:
@@ -132,9 +112,8 @@ def _caster(dtype: pl.DataType) -> Parser:
     return cast
 
 
-def _id_parser(escaped: bool) -> Parser:
-    # An export guards ids against spreadsheets with an apostrophe.
-    return lambda cells: as_ids(cells).str.strip_prefix("'" if escaped else "")
+def _id_parser(guarded: bool) -> Parser:
+    return (lambda cells: unguarded(as_ids(cells))) if guarded else as_ids
 
 
 def _label_ids(cells: pl.Series) -> pl.Series:

@@ -1,15 +1,15 @@
 """A log that has been checked from end to end and can be streamed in time order."""
 
-import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from bandwood.arrays import Doubles, Ints, Longs
+from bandwood.catalog import Catalog
 from bandwood.catalog.spellings import describe_unknown, refuse_float_twins
 from bandwood.catalog.tree import NO_NODE
 from bandwood.context.encoder.frames import DECISION, OBJECTS
@@ -19,11 +19,11 @@ from bandwood.logs.plan import CONTEXT, EXTRA, ITEM_FEATURE, Plan, make_plan
 from bandwood.logs.roles import LogColumns, find_main_columns
 from bandwood.logs.totals import as_showings
 from bandwood.tables import ColumnRole, Source, name_key
+from bandwood.tables.checks import BadRows
+from bandwood.tables.frames import completed, with_prefix
+from bandwood.tables.reader import naming
 from bandwood.tables.spool import Spool, reordered
 from bandwood.tables.survey import survey
-
-if TYPE_CHECKING:
-    from bandwood.catalog import Catalog
 
 _FRAMES_BETWEEN_MERGES = 16
 # So many rows with one time may be one list. More are shuffled, since the file may be sorted by anything.
@@ -45,37 +45,29 @@ class LogBatch(NamedTuple):
     rows: Longs
 
 
-@dataclass
-class _Findings:
-    lowest_reward: float = np.inf
-    highest_reward: float = -np.inf
-    lowest_position: float = 1
-    bad_rows: int = 0
-    first_fault: str = ""
-    remarks: list[str] = field(default_factory=list)
-
-
 class Log:
     """Made by `open_log`. `rows` counts the good rows, and `remarks` are sentences for the summary."""
 
     def __init__(
-        self, frames: Spool, plan: Plan, found: _Findings, columns: list[str], fields: list[str]
+        self, frames: Spool, plan: Plan, fields: Iterable[str], bad_rows: int, remarks: list[str]
     ) -> None:
-        self._frames, self._lowest_position = frames, found.lowest_position
-        self.rows, self.bad_rows, self.unknown_rows = frames.rows, found.bad_rows, 0
+        self._frames, self._items = frames, _items_of(frames)
+        self.rows, self.bad_rows, self.unknown_rows, self.remarks = frames.rows, bad_rows, 0, remarks
         self.has_ratings = plan.has_ratings
         self.has_probabilities = plan.main.probability is not None
         self.has_totals = plan.main.totals is not None
         self.has_times = plan.main.time is not None
         # Whether each probability is conditional on the earlier slots of its list.
         self.conditional = plan.main.probability == "slot_probability"
-        self.observed_rewards = (found.lowest_reward, found.highest_reward)
-        self.reward_range = _reward_range(*self.observed_rewards, plan.has_ratings)
-        self.roles = [self._with_range(plan.roles[name]) for name in columns]
+        self.observed_rewards = self._items.select(pl.min("lowest"), pl.max("highest")).row(0)
+        self.reward_range = _reward_range(*self.observed_rewards, has_ratings=plan.has_ratings)
+        self._top_position = 0 if self._items["position"].min() == 0 else 1
+        self.roles = list(map(self._with_range, plan.roles.values()))
         # The names of the context's fields.
-        names = _with_prefix(frames[0], CONTEXT).columns
-        self.fields = [name for name in names if name not in (OBJECTS, DECISION)] + fields
-        self.remarks = found.remarks
+        self.fields = [
+            name for name in with_prefix(frames[0], CONTEXT).columns if name not in (OBJECTS, DECISION)
+        ]
+        self.fields += fields
         if self.observed_rewards == (0, 0):
             self.remarks.append("Every reward is 0, so the log cannot tell good items from bad ones.")
 
@@ -90,14 +82,14 @@ class Log:
 
     def catalog(self) -> pl.DataFrame:
         """The log's items as a catalog, with the columns that describe them."""
-        features = _with_prefix(self._items, ITEM_FEATURE).drop("id", strict=False)
+        features = with_prefix(self._items, ITEM_FEATURE).drop("id", strict=False)
         return pl.DataFrame([self._items["item"].alias("id"), *features])
 
-    def unknown_items(self, catalog: "Catalog") -> pl.DataFrame:
+    def unknown_items(self, catalog: Catalog) -> pl.DataFrame:
         """The items that are not in `catalog`, and their numbers of rows."""
         return self._items.filter(catalog.find_all(self.item_ids) == NO_NODE).select("item", "rows")
 
-    def check_items(self, catalog: "Catalog") -> None:
+    def check_items(self, catalog: Catalog) -> None:
         """Count and report the rows whose item is not in `catalog`. Raises if that is all of them."""
         unknown = self.unknown_items(catalog)
         if unknown.is_empty():
@@ -108,32 +100,18 @@ class Log:
             self.unknown_rows = int(unknown["rows"].sum())
             self.remarks.append(f"Rows whose item is not in the catalog: {self.unknown_rows:,} {details}")
 
-    @cached_property
-    def _items(self) -> pl.DataFrame:
-        """Each item once, with its number of rows and the first value of each feature."""
-        features = pl.selectors.starts_with(ITEM_FEATURE)
-
-        def merged(frames: list[pl.DataFrame]) -> pl.DataFrame:
-            return pl.concat(frames).group_by("item").agg(pl.col("rows").sum(), features.drop_nulls().first())
-
-        parts: list[pl.DataFrame] = []
-        for frame in self._frames:
-            parts.append(merged([frame.select("item", features, rows=pl.lit(1, pl.Int64))]))
-            parts = [merged(parts)] if len(parts) > _FRAMES_BETWEEN_MERGES else parts
-        return merged(parts).sort("item")
-
     def _batch(self, frame: pl.DataFrame) -> LogBatch:
         def numbers(name: str) -> Doubles | None:
             return frame[name].to_numpy(writable=True) if name in frame.columns else None
 
         positions = numbers("position")
         return LogBatch(
-            contexts=_with_prefix(frame, CONTEXT),
+            contexts=with_prefix(frame, CONTEXT),
             items=frame["item"],
             rewards=frame["reward"].to_numpy(writable=True),
             probabilities=numbers("probability"),
-            positions=None if positions is None else (positions - self._lowest_position).astype(np.int32),
-            extras=_with_prefix(frame, EXTRA),
+            positions=None if positions is None else (positions - self._top_position).astype(np.int32),
+            extras=with_prefix(frame, EXTRA),
             times=numbers("time"),
             rows=frame["row"].to_numpy(),
         )
@@ -149,7 +127,7 @@ def open_log(
     source: Source,
     *,
     columns: LogColumns | None = None,
-    catalog: "Catalog | None" = None,
+    catalog: Catalog | None = None,
     reward_range: tuple[float, float] | None = None,
     skip_bad_rows: bool = False,
 ) -> Log:
@@ -163,20 +141,18 @@ def open_log(
         map(name_key, surveyed.sample.columns)
     )
     given = replace(given, ignore=[name for name in given.ignore if name_key(name) not in only_in_catalog])
-    try:
-        objects, found = Objects(surveyed.sample, given), _Findings()
+    bad, remarks = BadRows(skip_bad_rows), list[str]()
+    with naming(source), closing(surveyed.frames):
+        objects = Objects(surveyed.sample, given)
         main = find_main_columns(surveyed.sample, objects.other_columns, catalog_id)
         plan = make_plan(surveyed, main, objects, [role.column for role in catalog_roles], reward_range)
-        good = _good_rows(surveyed.frames, plan, skip_bad_rows, found)
-        frames = _numbered(
-            as_showings(good, main.totals.measure, found.remarks) if main.totals else good, found
-        )
-    except BandwoodError as error:
-        raise type(error)(f"{source}: {error}" if isinstance(source, str | os.PathLike) else error) from None
-    finally:
-        surveyed.frames.close()
-    ordered = _in_learning_order(frames, shuffle=not main.extras)
-    log = Log(ordered, plan, found, surveyed.sample.columns, list(objects.names))
+        good, frames = _good_rows(surveyed.frames, plan, bad, remarks), Spool()
+        for frame in as_showings(good, main.totals.measure, remarks) if main.totals else good:
+            frames.append(frame.with_columns(row=np.arange(frames.rows, frames.rows + frame.height)))
+        if not frames.rows:
+            cause = f"The first bad one is {bad.first}" if bad.count else "None has a reward"
+            raise BandwoodError(f"No row can be used. {cause}.")
+    log = Log(_in_learning_order(frames, shuffle=not main.extras), plan, objects.names, bad.count, remarks)
     if catalog is not None:
         log.check_items(catalog)
     else:
@@ -184,40 +160,31 @@ def open_log(
     return log
 
 
-def _good_rows(batches: Spool, plan: Plan, skip_bad_rows: bool, found: _Findings) -> Iterator[pl.DataFrame]:
-    rows_before = unrated = 0
+def _good_rows(batches: Spool, plan: Plan, bad: BadRows, remarks: list[str]) -> Iterator[pl.DataFrame]:
+    rows = rewarded = 0
     for batch in batches:
-        values, bad, fault = plan.parse(batch)
-        if fault and not found.first_fault:
-            row = rows_before + bad.arg_true()[0] + 1
-            if not skip_bad_rows:
-                raise BandwoodError(f"Row {row} {fault}. Correct it, or use --skip-bad-rows.")
-            found.first_fault = f"row {row}, which {fault}"
-        rows_before += batch.height
-        found.bad_rows += int(bad.sum())
-        good = values.filter(~bad & values["reward"].is_not_nan())
-        unrated += batch.height - int(bad.sum()) - good.height
+        good = bad.dropped(*plan.read(batch), range(rows + 1, rows + 1 + batch.height))
+        good = good.filter(pl.col("reward").is_not_nan())
+        rows, rewarded = rows + batch.height, rewarded + good.height
         if good.height:
             yield good
-    if found.bad_rows:
-        found.remarks.append(f"Bad rows skipped: {found.bad_rows:,}. The first is {found.first_fault}.")
-    if unrated:
-        found.remarks.append(f"Rows with no reward, left out: {unrated:,}.")
+    if bad.count:
+        remarks.append(f"Bad rows skipped: {bad.count:,}. The first is {bad.first}.")
+    if unrated := rows - bad.count - rewarded:
+        remarks.append(f"Rows with no reward, left out: {unrated:,}.")
 
 
-def _numbered(good: Iterable[pl.DataFrame], found: _Findings) -> Spool:
-    frames = Spool()
-    for frame in good:
-        frames.append(frame.with_columns(row=np.arange(frames.rows, frames.rows + frame.height)))
-        rewards = frame["reward"].to_numpy()
-        found.lowest_reward = min(found.lowest_reward, float(rewards.min()))
-        found.highest_reward = max(found.highest_reward, float(rewards.max()))
-        if "position" in frame.columns and (frame["position"] == 0).any():
-            found.lowest_position = 0
-    if not frames.rows:
-        cause = f"The first bad one is {found.first_fault}" if found.first_fault else "None has a reward"
-        raise BandwoodError(f"No row can be used. {cause}.")
-    return frames
+def _items_of(frames: Spool) -> pl.DataFrame:
+    """Each item once: its rows, its extreme rewards, its top position and the first value of each feature."""
+    features = pl.selectors.starts_with(ITEM_FEATURE).first(ignore_nulls=True)
+    totals = pl.sum("rows"), pl.min("lowest", "position"), pl.max("highest"), features
+    parts: list[pl.DataFrame] = []
+    for frame in frames:
+        frame = frame.with_columns(rows=pl.lit(1, pl.Int64), lowest="reward", highest="reward")
+        parts.append(completed(frame, ["position"]).group_by("item").agg(totals))
+        if len(parts) > _FRAMES_BETWEEN_MERGES:
+            parts = [pl.concat(parts).group_by("item").agg(totals)]
+    return pl.concat(parts).group_by("item").agg(totals).sort("item")
 
 
 def _in_learning_order(frames: Spool, *, shuffle: bool) -> Spool:
@@ -232,13 +199,8 @@ def _in_learning_order(frames: Spool, *, shuffle: bool) -> Spool:
     return frames if (times == ordered).all() else reordered(frames, np.argsort(times, kind="stable"))
 
 
-def _reward_range(lowest: float, highest: float, has_ratings: bool) -> tuple[float, float]:
+def _reward_range(lowest: float, highest: float, *, has_ratings: bool) -> tuple[float, float]:
     """The observed range, reaching down to no reward at all, or to one star."""
     if lowest >= 0 and highest <= 1:
         return 0.0, 1.0
     return min(lowest, 1.0 if has_ratings else 0.0), max(highest, 0.0)
-
-
-def _with_prefix(frame: pl.DataFrame, prefix: str) -> pl.DataFrame:
-    columns = {name.removeprefix(prefix): frame[name] for name in frame.columns if name.startswith(prefix)}
-    return pl.DataFrame(columns) if columns else pl.DataFrame(height=frame.height)

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ import polars as pl
 from bandwood.arrays import Doubles, Flags
 from bandwood.catalog.tree import NO_NODE
 from bandwood.logs.log import Log, LogBatch
+from bandwood.recommender import Recommender
 from bandwood.recommender.fingerprints import (
     HashedRows,
     Hashes,
@@ -20,9 +21,6 @@ from bandwood.recommender.fingerprints import (
     sample_hashes,
 )
 
-if TYPE_CHECKING:
-    from bandwood.recommender import Recommender
-
 _MOST_LOGS = 1000
 _MODULUS = 2**52  # exact in any reader of JSON
 CHANCE_SHARE = 0.1  # below this share, rows may be equal to learned ones by chance
@@ -32,7 +30,7 @@ _SURE = 0.98
 class Overlap:
     """Compares a log with a model's fingerprints. Its arrays are in the order of the file's rows."""
 
-    def __init__(self, recommender: "Recommender", log: Log) -> None:
+    def __init__(self, recommender: Recommender, log: Log) -> None:
         self._notes, self._learned = recommender.notes, recommender.events_learned
         self._hashes = HashedRows(*np.zeros((3, log.rows), np.uint64))
         self._times, self._has_times = np.zeros(log.rows), log.has_times
@@ -96,7 +94,7 @@ class Overlap:
         return mix(self._hashes.rows + self._times.view(np.uint64))
 
 
-def fitted_share(recommender: "Recommender", log: Log) -> float:
+def fitted_share(recommender: Recommender, log: Log) -> float:
     """An estimate of the share of the log's rows that the recommender has learned, by any route."""
     if not recommender.events_learned:
         return 0.0

@@ -9,16 +9,16 @@ import polars as pl
 from bandwood.context.encoder.frames import DECISION, OBJECTS
 from bandwood.context.encoder.values import UNNAMED
 from bandwood.logs import cells
-from bandwood.logs.cells import Reader
 from bandwood.logs.leaks import DESCRIBES_ITEM, DESCRIBES_OUTCOME, leak
 from bandwood.logs.objects import FIELD_PREFIX, Objects
 from bandwood.logs.roles import LogColumns, MainColumns, is_rating, named_columns
 from bandwood.recommender.model import PLACEMENT_FIELD
 from bandwood.recommender.request import DEFAULT_PLACEMENT
 from bandwood.tables import ColumnRole, name_key, uselessness
+from bandwood.tables.cells import as_numbers
+from bandwood.tables.checks import Fault, Reader, read_cells
 from bandwood.tables.columns import name_words, without_type
-from bandwood.tables.delimited import OVERFLOW
-from bandwood.tables.frames import as_text
+from bandwood.tables.frames import as_text, completed
 from bandwood.tables.survey import Survey
 
 # Prefixes of the columns of a parsed batch, beside item, reward, probability, position and time.
@@ -53,38 +53,26 @@ class Plan:
         self.roles.setdefault(column, ColumnRole(column, "ignored", reason))
 
     def set_aside_for_items(self, column: str) -> None:
-        self.add(ITEM_FEATURE + column, Reader(column, as_text, cells.never_bad), "ignored", DESCRIBES_ITEM)
+        self.add(ITEM_FEATURE + column, Reader(column, as_text), "ignored", DESCRIBES_ITEM)
 
-    def cells(self, batch: pl.DataFrame, column: str) -> pl.Series:
-        if column not in batch.columns:
-            return pl.repeat(None, batch.height, dtype=pl.String, eager=True)
-        if column == self.main.time and self.main.clock in batch.columns:
-            return (as_text(batch[column]) + " " + as_text(batch[self.main.clock])).alias(column)
-        return batch[column]
+    def with_clock(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """With the time of day, where it stands apart, added to the date."""
+        date, clock = self.main.time, self.main.clock
+        return (
+            batch.with_columns(as_text(batch[date]) + " " + as_text(batch[clock]))
+            if date and clock
+            else batch
+        )
 
-    def parse(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, str]:
-        """The batch's values, which rows are bad, and what is wrong with the first of them."""
-        values, faults = {}, []
-        if OVERFLOW in batch.columns and (long_rows := batch[OVERFLOW].is_not_null()).any():
-            faults.append((long_rows, "has more cells than the header has names"))
-        for name, reader in self.readers.items():
-            raw = self.cells(batch, reader.column)
-            values[name] = reader.parse(raw)
-            if (bad := reader.is_bad(raw, values[name])).any():
-                bad = bad.fill_null(False)
-                cell = as_text(raw.filter(bad).head(1))[0]
-                shown = "nothing" if cell is None else repr(cell[:60])
-                faults.append(
-                    (bad, f"has {shown} in column {reader.column!r}, which must be {reader.expected}")
-                )
+    def read(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, list[Fault]]:
+        values, faults = read_cells(self.with_clock(completed(batch, self.roles)), self.readers)
         if (totals := self.main.totals) and totals.measure != "amount":
             most = values["showings"] if totals.measure == "count" else 1
             if (bad := ~values["reward"].is_between(0, most).fill_null(True)).any():
-                faults.append((bad, f"has a {totals.reward!r} that {totals.showings!r} cannot account for"))
-        if not faults:
-            return pl.DataFrame(values), pl.repeat(False, batch.height, eager=True), ""
-        first = min(faults, key=lambda fault: fault[0].arg_true()[0])[1]
-        return pl.DataFrame(values), pl.select(pl.any_horizontal(bad for bad, _ in faults)).to_series(), first
+                faults.append(
+                    Fault(bad, f"has a {totals.reward!r} that {totals.showings!r} cannot account for")
+                )
+        return values, faults
 
 
 def make_plan(
@@ -111,6 +99,7 @@ def make_plan(
             _plan_context(plan, survey.sample[name])
     others = [name for name in survey.sample.columns if name not in plan.roles]
     _plan_other_columns(plan, survey, others, catalog_columns, only_chosen=given.context is not None)
+    plan.roles = {name: plan.roles[name] for name in survey.sample.columns}
     return plan
 
 
@@ -118,8 +107,8 @@ def _plan_main_columns(
     plan: Plan, sample: pl.DataFrame, given: LogColumns, reward_range: tuple[float, float] | None
 ) -> None:
     main = plan.main
-    escaped = bool(main.extras) and sample["slot_probability"].dtype == pl.String
-    plan.add("item", cells.item_reader(main.item, escaped=escaped), "item")
+    guarded = bool(main.extras) and sample["slot_probability"].dtype == pl.String
+    plan.add("item", cells.item_reader(main.item, guarded=guarded), "item")
     blank, reason = _blank_reward(plan, sample[main.reward])
     within = None if main.totals else reward_range
     plan.add("reward", cells.reward_reader(sample[main.reward], blank=blank, within=within), "reward", reason)
@@ -130,17 +119,17 @@ def _plan_main_columns(
     if main.position:
         plan.add("position", cells.position_reader(sample[main.position]), "position")
     if main.time:
-        reader = cells.time_reader(plan.cells(sample, main.time), given.time_format)
+        reader = cells.time_reader(plan.with_clock(sample)[main.time], given.time_format)
         plan.add("time", reader, "time", "orders the rows")
     if main.clock:
         plan.roles[main.clock] = ColumnRole(main.clock, "time", "the time of day")
     for name in main.extras:
-        plan.add(EXTRA + name, cells.extra_reader(name, escaped=escaped), "request")
+        plan.add(EXTRA + name, cells.extra_reader(name, guarded=guarded), "request")
     if "placement" in main.extras:
         # The policy learns the placement as one more label.
         names = plan.readers[EXTRA + "placement"].parse
         plan.readers[CONTEXT + PLACEMENT_FIELD] = Reader(
-            "placement", lambda raw: names(raw).replace(DEFAULT_PLACEMENT, None), cells.never_bad
+            "placement", lambda raw: names(raw).replace(DEFAULT_PLACEMENT, None)
         )
 
 
@@ -148,7 +137,7 @@ def _blank_reward(plan: Plan, sample: pl.Series) -> tuple[float | None, str]:
     """What an empty reward means: NaN for a row to leave out, None for a mistake."""
     if plan.main.extras or plan.main.totals:
         return float("nan") if plan.main.extras else 0.0, ""
-    has_zeros = (cells.reward_reader(sample, blank=None, within=None).parse(sample) == 0).any()
+    has_zeros = (as_numbers(sample) == 0).any()
     if not plan.has_ratings and not has_zeros and sample.null_count() > 0.2 * len(sample):
         return 0.0, "an empty cell is 0"
     return None, ""

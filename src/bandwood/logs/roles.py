@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 
 import polars as pl
 
 from bandwood.errors import BandwoodError
 from bandwood.logs.totals import Totals, find_totals
 from bandwood.tables import find_column, name_key
-from bandwood.tables.columns import listed, name_words
+from bandwood.tables.columns import as_names, has_clocks, listed, mostly, name_words, named_column
 
 ONLY_CLICKS = (
     "From clicks alone one can learn what was popular, but not what visitors prefer, because what they "
@@ -99,33 +99,28 @@ class MainColumns:
 
 def named_columns(sample: pl.DataFrame, names: Sequence[str] | None, option: str) -> list[str]:
     """The columns that the user named, in any letter case. A field of a context object needs no prefix."""
-    found = []
-    for name in [names] if isinstance(names, str) else names or ():
-        name = f"context.{name}" if f"context.{name}" in sample.columns else name
-        found.append(find_column(sample.columns, (), given=name, role=f"column {name!r}", option=option))
-    return [name for name in found if name is not None]
+    spelt = (f"context.{name}" if f"context.{name}" in sample.columns else name for name in as_names(names))
+    return [named_column(sample.columns, name, option) for name in spelt]
 
 
 def find_main_columns(sample: pl.DataFrame, given: LogColumns, catalog_id: str | None) -> MainColumns:
-    claimed = named_columns(sample, given.ignore, "--ignore") + named_columns(
-        sample, given.context, "--context"
-    )
-    for role in _USUAL_NAMES:
-        claimed += named_columns(sample, getattr(given, role), f"--{role}")
-    free = [name for name in sample.columns if name not in claimed]
+    named = {
+        option: named_columns(sample, getattr(given, option), f"--{option}")
+        for option in ("ignore", "context", *_USUAL_NAMES)
+    }
+    free = [name for name in sample.columns if name not in chain(*named.values())]
 
     def find(role: str, fits: Callable[[pl.Series], bool] = lambda _: True) -> str | None:
-        if getattr(given, role) is not None:
-            return named_columns(sample, getattr(given, role), f"--{role}")[0]
+        if named[role]:
+            return named[role][0]
         groups = _USUAL_NAMES[role]
         if role == "item" and catalog_id and name_key(catalog_id) != "id":
             groups = [[catalog_id], *groups]
+        usable = free + named["context"] if role == "time" else free  # the time may be context as well
         for names in groups:
             keys = set(map(name_key, names))
-            # The time may be context as well.
-            usable = free + named_columns(sample, given.context, "--context") if role == "time" else free
             fitting = [name for name in usable if name_key(name) not in keys or fits(sample[name])]
-            if found := find_column(fitting, names, role=f"log's {role}", option=f"--{role}"):
+            if found := find_column(fitting, names, f"log's {role}", f"--{role}"):
                 return found
         return None
 
@@ -136,9 +131,12 @@ def find_main_columns(sample: pl.DataFrame, given: LogColumns, catalog_id: str |
         raise BandwoodError(
             f"The log has no column of items. Name one of {listed(sample.columns)} with --item."
         )
-    probability, position = find("probability", _has_values), find("position", _has_digits)
+    probability, position = (
+        find("probability", lambda cells: cells.count() > 0),
+        find("position", _has_digits),
+    )
     time = find("time", lambda cells: _has_times(cells, given.time_format))
-    clock = next((name for name in free if name_key(name) == "time" and _has_clocks(sample[name])), None)
+    clock = next((name for name in free if name_key(name) == "time" and has_clocks(sample[name])), None)
     is_export = probability == "slot_probability" and "decision_id" in sample.columns
     extras = tuple(name for name in EXPORT_EXTRAS if is_export and name in sample.columns)
     has_date = time is not None and name_key(time) == "date"
@@ -167,33 +165,18 @@ def is_rating(name: str) -> bool:
     return not {"rating", "stars"}.isdisjoint(name_words(name))
 
 
-def _has_values(cells: pl.Series) -> bool:
-    return cells.null_count() < len(cells)
-
-
-def _mostly(cells: pl.Series, pattern: str) -> bool:
-    if cells.dtype.is_nested():
-        return False
-    texts = cells.drop_nulls().head(1000).cast(pl.String)
-    return texts.str.contains(pattern).sum() * 2 > len(texts)
-
-
 def _has_digits(cells: pl.Series) -> bool:
-    return _mostly(cells, r"^\d")
-
-
-def _has_clocks(cells: pl.Series) -> bool:
-    return _mostly(cells, r"^\d\d?:\d\d")
+    return mostly(cells, r"^\d")
 
 
 def _has_times(cells: pl.Series, time_format: str | None) -> bool:
-    if not _has_digits(cells) and not _mostly(cells, r"\d{4}"):
+    if not _has_digits(cells) and not mostly(cells, r"\d{4}"):
         return False
     if name_key(cells.name) == "timestamp" or cells.dtype in (pl.Datetime, pl.Date):
         return True
-    if _has_clocks(cells):
+    if has_clocks(cells):
         return False
-    if time_format or (cells.dtype == pl.String and _mostly(cells, r"\d[-/. ]\w+[-/. ,]+\d|\w+ \d+, \d")):
+    if time_format or (cells.dtype == pl.String and mostly(cells, r"\d[-/. ]\w+[-/. ,]+\d|\w+ \d+, \d")):
         return True
     numbers = cells.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
     return (numbers >= _LEAST_TIME).sum() * 2 > len(cells)

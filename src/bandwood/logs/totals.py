@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
-from bandwood.tables import is_identifier, name_key, numbers_of
+from bandwood.tables import is_identifier, name_key
+from bandwood.tables.cells import as_numbers
 from bandwood.tables.columns import name_words
 from bandwood.tables.spool import Spool
 
@@ -62,15 +63,17 @@ def _find_showings(sample: pl.DataFrame, names: list[str], reward: str, measure:
     ]
     if not sure + likely:
         return None
-    rewards = _numbers(sample[reward])
+    rewards = as_numbers(sample[reward])
     is_total = measure == "rate" or (measure == "count" and (rewards > 1).any())
     for name in sure:
-        showings = _numbers(sample[name])
+        showings = as_numbers(sample[name])
         # How often the visitor had seen the item before starts at 0.
         is_history = not is_total and not name_key(reward).endswith("s") and (showings == 0).any()
         if not is_history and 2 * showings.count() > sample[name].count():
             return name
-    covering = (name for name in likely if (_numbers(sample[name]) >= rewards).sum() > 0.9 * rewards.count())
+    covering = (
+        name for name in likely if (as_numbers(sample[name]) >= rewards).sum() > 0.9 * rewards.count()
+    )
     return next(covering, None) if is_total else None
 
 
@@ -87,10 +90,6 @@ def _likeliest_response(names: list[str]) -> str | None:
 def _is_grouped(rows: pl.DataFrame, reward: str) -> bool:
     """Whether the rows are as GROUP BY leaves them: all different, and some only in their reward."""
     return rows.drop(reward).n_unique() < rows.n_unique() == rows.height
-
-
-def _numbers(cells: pl.Series) -> pl.Series:
-    return numbers_of(cells)(cells)
 
 
 def as_showings(

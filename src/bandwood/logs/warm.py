@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -12,13 +11,11 @@ from bandwood.errors import BandwoodError
 from bandwood.logs.log import Log
 from bandwood.logs.overlap import CHANCE_SHARE, Overlap
 from bandwood.logs.roles import ONLY_CLICKS, NoRewards
-
-if TYPE_CHECKING:
-    from bandwood.recommender import Recommender
+from bandwood.recommender import Recommender
 
 
 def warm_start(
-    recommender: "Recommender",
+    recommender: Recommender,
     log: Log,
     *,
     again: bool = False,
@@ -47,7 +44,7 @@ def warm_start(
     return learned
 
 
-def _check(recommender: "Recommender", log: Log) -> None:
+def _check(recommender: Recommender, log: Log) -> None:
     """All that could stop the learning halfway."""
     log.check_items(recommender.catalog)
     (lowest, highest), (low, high) = log.observed_rewards, recommender.reward_range
@@ -72,7 +69,7 @@ def _check(recommender: "Recommender", log: Log) -> None:
         earlier = [pl.concat([*earlier, others.drop_nulls()]).head(1)]
 
 
-def _new_rows(recommender: "Recommender", log: Log, again: bool) -> tuple[Flags, dict[str, object]]:
+def _new_rows(recommender: Recommender, log: Log, again: bool) -> tuple[Flags, dict[str, object]]:
     """Which rows to learn, and the notes by which the recommender will know them."""
     overlap, is_new = Overlap(recommender, log), np.ones(log.rows, bool)
     if recommender.events_learned and not again:

@@ -11,8 +11,6 @@ MAX_ID_CHARACTERS = 1000
 MAX_KIND_CHARACTERS = 64
 MAX_VALUE = 1e12
 MAX_DAYS_AHEAD = 366
-# A count of seconds is smaller until the year 5138, so a larger number counts milliseconds or less.
-MAX_SECONDS = 1e11
 
 # What each field must be, for messages.
 _AN_ID = f"printable text or a whole number of at most {MAX_ID_CHARACTERS:,} characters"

@@ -3,20 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import polars as pl
 
+from bandwood.catalog import Catalog
 from bandwood.catalog.tree import NO_NODE
 from bandwood.errors import BandwoodError
 from bandwood.observations.kinds import KINDS, usual_kind
 from bandwood.observations.lines import CALLING_OFF, IS_CANCELLED
 from bandwood.observations.nested import LINE
-from bandwood.tables import as_ids, find_column, name_key, uselessness
-from bandwood.tables.columns import listed
-
-if TYPE_CHECKING:
-    from bandwood.catalog import Catalog
+from bandwood.tables import as_ids, name_key, uselessness
+from bandwood.tables.columns import as_names, has_clocks, listed, named_column
 
 _STATUSES = "financial status, order status, status, payment status"
 # For each role, the usual names of its column, surest first. `line` marks a field of a nested line.
@@ -92,19 +89,23 @@ class EventColumns:
     context: Sequence[str] | None = None
     ignore: Sequence[str] = ()
 
+    def ignores(self, column: str) -> bool:
+        return name_key(column) in map(name_key, as_names(self.ignore))
 
-def find_roles(sample: pl.DataFrame, given: EventColumns, catalog: "Catalog | None") -> dict[str, str]:
+
+def find_roles(sample: pl.DataFrame, given: EventColumns, catalog: Catalog | None) -> dict[str, str]:
     """The column of each role that the table has."""
     roles = {
-        role: _named(sample, name, "--event-kind" if role == "kind" else f"--{role}")
+        role: named_column(sample.columns, name, "--event-kind" if role == "kind" else f"--{role}")
         for role in _USUAL_NAMES
         if (name := getattr(given, role, None))
     }
-    taken = {*roles.values(), *(column for column in sample.columns if _is_among(column, given.ignore))}
     free = {
         _key(column.name): column
         for column in reversed(sample.get_columns())
-        if column.name not in taken and column.null_count() < len(column)
+        if column.name not in roles.values()
+        and not given.ignores(column.name)
+        and column.null_count() < len(column)
     }
     for role, keys in _keys_for(list(free), catalog).items():
         found = {key: free[key] for key in keys if key in free and _fits(role, free[key])}
@@ -128,13 +129,13 @@ def usual_role(column: str) -> str | None:
 def find_context(sample: pl.DataFrame, given: EventColumns, roles: dict[str, str]) -> list[str]:
     """The columns that describe the visitor: those with a few values, which the item does not settle."""
     if given.context is not None:
-        return [_named(sample, name, "--context") for name in given.context]
+        return [named_column(sample.columns, name, "--context") for name in as_names(given.context)]
     items = sample[roles["item"]].n_unique()
     return [
         column.name
         for column in sample
         if column.name not in roles.values()
-        and not _is_among(column.name, given.ignore)
+        and not given.ignores(column.name)
         and not column.dtype.is_nested()
         and column.n_unique() <= _MOST_CONTEXT_VALUES
         and not uselessness(column)
@@ -142,7 +143,7 @@ def find_context(sample: pl.DataFrame, given: EventColumns, roles: dict[str, str
     ][:_MOST_CONTEXT_COLUMNS]
 
 
-def _keys_for(present: list[str], catalog: "Catalog | None") -> dict[str, list[str]]:
+def _keys_for(present: list[str], catalog: Catalog | None) -> dict[str, list[str]]:
     """Names such as `id` mean different things in different exports."""
     keys = {role: list(names) for role, names in _KEYS.items()}
     if catalog is not None:
@@ -183,16 +184,11 @@ def _fits(role: str, cells: pl.Series) -> bool:
         return cells.dtype.is_nested() or (cells.dtype == pl.String and cells.str.contains(r"[|,]").any())
     if role in ("further status", "line status"):  # a `state` may as well be Ohio
         return cells.dtype == pl.String and cells.str.contains(IS_CANCELLED).any()
-    if role == "clock" or _has_clocks(cells):
-        return role != "time" and _has_clocks(cells)
+    if role == "clock" or has_clocks(cells):
+        return role != "time" and has_clocks(cells)
     if role == "time" and cells.dtype == pl.String and cells.name != "time":
         return cells.str.contains(r"\d").any()  # unlike a label such as `Weekend`
     return not cells.dtype.is_nested()
-
-
-def _has_clocks(cells: pl.Series) -> bool:
-    texts = cells.head(_ROWS_TRIED).cast(pl.String) if cells.dtype in (pl.String, pl.Time) else None
-    return texts is not None and texts.str.contains(r"^\d\d?:\d\d").any()
 
 
 def _has_kinds(cells: pl.Series) -> bool:
@@ -211,18 +207,10 @@ def _has_dates(cells: pl.Series) -> bool:
     return cells.dtype in (pl.Datetime, pl.Date)
 
 
-def _known_share(cells: pl.Series, catalog: "Catalog") -> float:
+def _known_share(cells: pl.Series, catalog: Catalog) -> float:
     ids = as_ids(cells.gather_every(len(cells) // _ROWS_TRIED + 1)).fill_null("")
     return float((catalog.find_all(ids.to_list()) != NO_NODE).mean())
 
 
 def _key(column: str) -> str:
     return name_key(_GROUP_PREFIX.sub("", column).replace("#", " no"))
-
-
-def _named(sample: pl.DataFrame, name: str, option: str) -> str:
-    return str(find_column(sample.columns, (), given=name, role=f"column {name!r}", option=option))
-
-
-def _is_among(column: str, names: Sequence[str]) -> bool:
-    return name_key(column) in map(name_key, [names] if isinstance(names, str) else names)

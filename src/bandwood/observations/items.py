@@ -1,12 +1,10 @@
 """What the lines of an export say about their items, beyond the id."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-if TYPE_CHECKING:
-    from bandwood.catalog import Catalog
+from bandwood.catalog import Catalog
 
 _TITLE_AS_ID_CHARACTERS = 200
 
@@ -14,7 +12,7 @@ _TITLE_AS_ID_CHARACTERS = 200
 class Titles:
     """Finds the item of a line that has no SKU. With no catalog, the title itself serves as the id."""
 
-    def __init__(self, catalog: "Catalog | None") -> None:
+    def __init__(self, catalog: Catalog | None) -> None:
         self._catalog = catalog
 
     def ids(self, titles: pl.Series) -> pl.Series:

@@ -16,12 +16,12 @@ from bandwood.observations.batch import (
     MAX_DAYS_AHEAD,
     MAX_ID_CHARACTERS,
     MAX_KIND_CHARACTERS,
-    MAX_SECONDS,
     MAX_VALUE,
     Observations,
     present,
 )
 from bandwood.observations.kinds import PURCHASE, REFUND, VIEW, usual_kind
+from bandwood.tables.times import MAX_SECONDS
 
 # The values of FIELDS.
 Row: TypeAlias = tuple[str, str | None, str, float, str | None, float | None, str | None]

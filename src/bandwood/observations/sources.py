@@ -3,11 +3,12 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
 from bandwood.arrays import Flags
+from bandwood.catalog import Catalog
 from bandwood.errors import BandwoodError
 from bandwood.observations.batch import FIELDS, Observations
 from bandwood.observations.columns import EventColumns
@@ -15,26 +16,12 @@ from bandwood.observations.kinds import IMPRESSION, usual_kind
 from bandwood.observations.reader import read_event_table
 from bandwood.observations.records import parse_events
 from bandwood.observations.summary import NO_USERS
-from bandwood.observations.table import EventTable, Showings
+from bandwood.observations.table import EventTable
 from bandwood.tables.columns import listed
-
-if TYPE_CHECKING:
-    from bandwood.catalog import Catalog
 
 # Up to this many rows, reading a frame as dicts is quicker than working out what its columns are.
 _FEW_ROWS = 2000
 _KNOWN = frozenset(FIELDS)
-
-
-class EventSource(Protocol):
-    """Events that have all been checked."""
-
-    @property
-    def rows(self) -> int: ...
-
-    def batches(self) -> Iterable[Observations]: ...
-
-    def showings(self, learned: list[Flags]) -> Showings | None: ...
 
 
 class _OneBatch(NamedTuple):
@@ -51,8 +38,12 @@ class _OneBatch(NamedTuple):
         """Events that a site reports as they happen reward its open decisions instead."""
 
 
+# Events that have all been checked.
+EventSource: TypeAlias = EventTable | _OneBatch
+
+
 def read_observations(
-    source: Any, now: float, *, columns: EventColumns | None = None, catalog: "Catalog | None" = None
+    source: Any, now: float, *, columns: EventColumns | None = None, catalog: Catalog | None = None
 ) -> EventSource:
     """Events from one dict, several, a frame or a file. A bad event raises before any is handed out."""
     if isinstance(source, EventTable):

@@ -3,21 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from bandwood.arrays import Doubles, Flags, Ints
+from bandwood.catalog import Catalog
 from bandwood.catalog.spellings import describe_unknown
 from bandwood.catalog.tree import NO_NODE
 from bandwood.errors import BandwoodError
 from bandwood.observations.batch import BATCH_EVENTS, FIELDS, Observations
 from bandwood.observations.kinds import IMPRESSION
 from bandwood.tables import ColumnRole
-
-if TYPE_CHECKING:
-    from bandwood.catalog import Catalog
+from bandwood.tables.frames import with_prefix
 
 # The prefix of a column that describes the visitor.
 CONTEXT = "context."
@@ -54,7 +53,7 @@ class EventTable:
         while start < self.rows:
             events = self.frame.slice(start, self._batch_length(start))
             events = events.with_columns(self._made_up_ids(start, digest)) if self.is_file else events
-            yield _as_batch(events)
+            yield Observations(*(_as_list(events[name]) for name in FIELDS))
             start += events.height
 
     def showings(self, learned: list[Flags]) -> Showings | None:
@@ -64,11 +63,8 @@ class EventTable:
         shown = self.frame.filter(pl.Series(np.concatenate(learned)) & (pl.col("kind") == IMPRESSION))
         if shown.is_empty():
             return None
-        contexts = {
-            name.removeprefix(CONTEXT): shown[name] for name in shown.columns if name.startswith(CONTEXT)
-        }
         return Showings(
-            pl.DataFrame(contexts) if contexts else pl.DataFrame(height=shown.height),
+            with_prefix(shown, CONTEXT),
             shown["item"].cast(pl.String),
             shown["responded"].cast(pl.Float64).to_numpy(writable=True),
             shown["position"].to_numpy(writable=True),
@@ -83,13 +79,13 @@ class EventTable:
         """Some of the events, for a replay. It has no showings, whose responses may lie in its future."""
         return replace(self, frame=self.frame[start:stop].select(FIELDS), is_file=False)
 
-    def leaves(self, catalog: "Catalog") -> pl.Series:
+    def leaves(self, catalog: Catalog) -> pl.Series:
         """Each event's item in the catalog, or NO_NODE."""
         items = self.frame["item"].unique()
         leaves = catalog.find_all(items.to_list())
         return self.frame["item"].to_physical().replace_strict(items.to_physical(), leaves)
 
-    def check_items(self, catalog: "Catalog | None") -> None:
+    def check_items(self, catalog: Catalog | None) -> None:
         """Report the events whose item is not in the catalog. Raises if no other event is left."""
         if not self.rows:
             raise BandwoodError(f"No row is an event. {' '.join(self.remarks)}")
@@ -126,10 +122,7 @@ class EventTable:
         return pl.coalesce(pl.col("id").cast(pl.String), pl.when(pl.col("order").is_null()).then(made_up))
 
 
-def _as_batch(events: pl.DataFrame) -> Observations:
-    return Observations(*(_as_list(events[name]) for name in FIELDS))
-
-
 def _as_list(column: pl.Series) -> list[Any]:
-    is_constant = column.eq_missing(column.head(1)).all()
+    """A long column that is one value throughout, as `kind` often is, shares one object."""
+    is_constant = len(column) > 1000 and column.eq_missing(column.head(1)).all()
     return column.head(1).to_list() * len(column) if is_constant else column.to_list()

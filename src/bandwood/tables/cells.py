@@ -3,10 +3,13 @@
 import polars as pl
 
 from bandwood.errors import BandwoodError
+from bandwood.tables.columns import name_key
 from bandwood.tables.frames import as_text
 from bandwood.tables.numbers import Parser, number_parser
-from bandwood.tables.times import time_parser
+from bandwood.tables.times import MAX_SECONDS, SPREADSHEET_DAYS, time_parser
 from bandwood.tables.values import boolean_parser, without_markers
+
+_COUNTS_OF_SECONDS = ("time", "timestamp", "ts")
 
 
 def numbers_of(sample: pl.Series) -> Parser:
@@ -17,7 +20,7 @@ def numbers_of(sample: pl.Series) -> Parser:
 
     def parse(cells: pl.Series) -> pl.Series:
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-            return cells.cast(pl.Float64)
+            return cells.cast(pl.Float64).fill_nan(None)
         text = as_text(cells)
         numbers = from_text(text)
         return numbers.fill_null(boolean_parser(text).cast(pl.Float64)) if numbers.has_nulls() else numbers
@@ -25,10 +28,33 @@ def numbers_of(sample: pl.Series) -> Parser:
     return parse
 
 
+def as_numbers(cells: pl.Series) -> pl.Series:
+    return numbers_of(cells)(cells)
+
+
 def seconds_of(sample: pl.Series, time_format: str | None = None) -> Parser:
-    """Gives seconds since 1970, and null for other cells. A column of numbers stays as it is."""
-    times = _time_parser(sample, time_format)
-    return numbers_of(sample) if times is None else lambda cells: times(cells).dt.epoch("us") / 1e6
+    """Gives seconds since 1970, and null for other cells. Small numbers, such as a counter's, stay."""
+    may_be_dates = time_format is None and name_key(sample.name) not in _COUNTS_OF_SECONDS
+    if may_be_dates and as_text(sample).str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all():
+        time_format = "%Y%m%d"
+    if times := _time_parser(sample, time_format):
+        return lambda cells: _by_run(times, cells).dt.epoch("us") / 1e6
+    numbers = numbers_of(sample)
+    if may_be_dates and numbers(sample.head(1000)).is_between(*SPREADSHEET_DAYS).all():
+        return lambda cells: ((numbers(cells) - SPREADSHEET_DAYS[0]) * 86_400).round()
+    return lambda cells: _in_seconds(numbers(cells))
+
+
+def _by_run(parse: Parser, cells: pl.Series) -> pl.Series:
+    """Times are slow to read, and the lines of an order or of a list repeat one."""
+    runs = cells.rle_id()
+    return parse(cells.filter(runs.diff().fill_null(1) > 0)).gather(runs)
+
+
+def _in_seconds(times: pl.Series) -> pl.Series:
+    for _ in ("milliseconds", "microseconds", "nanoseconds"):
+        times = (times / 1000).zip_with(times >= MAX_SECONDS, times)
+    return times
 
 
 def _time_parser(sample: pl.Series, time_format: str | None) -> Parser | None:

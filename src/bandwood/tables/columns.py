@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import polars as pl
 
@@ -21,6 +22,7 @@ _PERSON = re.compile(
 )
 _CODE_WORD = re.compile(r"(isbn|issn|ean|upc|gtin|asin|mpn|barcode|uuid|guid)\d*")
 _LINK = r"(?i)^(https?://|www\.|//|data:|/\S+$)|^\S+\.(jpe?g|png|gif|webp|svg|html?)$"
+_CLOCK = r"^\d\d?:\d\d"
 _LISTED_NAMES = 30
 
 
@@ -43,26 +45,39 @@ def without_type(name: str) -> str:
     return _TYPE.sub("", name)
 
 
+@lru_cache(maxsize=16_384)
 def name_key(name: str) -> str:
     """A name without its letter case and punctuation."""
     return "".join(name_words(name))
 
 
-def find_column(
-    columns: Sequence[str], usual_names: Iterable[str], *, given: str | None = None, role: str, option: str
-) -> str | None:
-    """The column that the user named, else the one with a usual name, else None."""
-    if given in columns:
-        return given
-    wanted = {name_key(name) for name in (usual_names if given is None else [given])}
+def by_key(columns: Iterable[str]) -> dict[str, str]:
+    """Each column under its key. Of two that share a key, the first counts."""
+    return {name_key(column): column for column in reversed(list(columns))}
+
+
+def find_column(columns: Iterable[str], names: Iterable[str], role: str, option: str) -> str | None:
+    """The column that has one of these names, if any. `option` is how the user would choose among several."""
+    wanted = set(map(name_key, names))
     found = [column for column in columns if name_key(re.sub(r" \(\d+\)$", "", column)) in wanted]
     if len(found) > 1:
         raise BandwoodError(
             f"Several columns could be the {role}: {listed(found)}. Choose one with {option}."
         )
-    if given is not None and not found:
-        raise BandwoodError(f"There is no column {given!r} for {option}. The columns are {listed(columns)}.")
     return found[0] if found else None
+
+
+def named_column(columns: Sequence[str], name: str, option: str) -> str:
+    """The column that the user named with this option, in any letter case."""
+    found = name if name in columns else find_column(columns, [name], f"column {name!r}", option)
+    if found is None:
+        raise BandwoodError(f"There is no column {name!r} for {option}. The columns are {listed(columns)}.")
+    return found
+
+
+def as_names(names: str | Iterable[str] | None) -> tuple[str, ...]:
+    """An option that takes several columns also takes one."""
+    return (names,) if isinstance(names, str) else tuple(names or ())
 
 
 def listed(names: Sequence[str]) -> str:
@@ -98,6 +113,19 @@ def uselessness(series: pl.Series) -> str | None:
     return _useless_text(values.gather_every(len(values) // 1000 + 1)) if values.dtype == pl.String else None
 
 
+def mostly(cells: pl.Series, pattern: str, share: float = 0.5) -> bool:
+    """Whether more than this share of a column's first values match."""
+    if cells.dtype.is_nested():
+        return False
+    texts = cells.drop_nulls().head(1000).cast(pl.String)
+    return bool(texts.str.contains(pattern).sum() > share * len(texts))
+
+
+def has_clocks(cells: pl.Series) -> bool:
+    """Whether a column gives the time of day without the date."""
+    return cells.dtype in (pl.String, pl.Time) and mostly(cells, _CLOCK)
+
+
 def _is_row_number(values: pl.Series) -> bool:
     if re.fullmatch(
         r"column1|unnamed0|index|row(n[ou]|num|number|index)?|indexlevel0|", name_key(values.name)
@@ -112,13 +140,11 @@ def _is_row_number(values: pl.Series) -> bool:
 
 
 def _useless_text(sample: pl.Series) -> str | None:
-    def mostly(pattern: str) -> bool:
-        return bool(sample.str.contains(pattern).sum() > 0.9 * len(sample))
-
-    if mostly(_LINK):
+    nearly_all = partial(mostly, sample, share=0.9)
+    if nearly_all(_LINK):
         return "a URL"
-    if mostly(r'^\[?\{"|^\[\['):
+    if nearly_all(r'^\[?\{"|^\[\['):
         return "nested records"
     is_unique = len(sample) >= 20 and sample.n_unique() > 0.98 * len(sample)
-    is_code = mostly(r"^[\w-]{6,}$") and mostly(r"\d") and mostly(r"[A-Za-z]") and not mostly(r"[a-z]{4}.*-")
-    return "a code" if is_unique and is_code else None
+    is_code = is_unique and all(map(nearly_all, [r"^[\w-]{6,}$", r"\d", "[A-Za-z]"]))
+    return "a code" if is_code and not nearly_all("[a-z]{4}.*-") else None

@@ -77,6 +77,18 @@ def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(alike, how="diagonal_relaxed")
 
 
+def completed(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """With a blank column for each name that it lacks, as a piece of a JSON file may."""
+    present = set(frame.columns)
+    return frame.with_columns(pl.lit(None, pl.String).alias(name) for name in names if name not in present)
+
+
+def with_prefix(frame: pl.DataFrame, prefix: str) -> pl.DataFrame:
+    """The columns whose names start so, without that start. With none, the frame keeps its height."""
+    columns = {name.removeprefix(prefix): frame[name] for name in frame.columns if name.startswith(prefix)}
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=frame.height)
+
+
 def as_text(series: pl.Series) -> pl.Series:
     if series.dtype.is_nested():
         return pl.Series(series.name, [_text(value) for value in series.to_list()], pl.String)

@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias, cast
 
@@ -59,10 +60,23 @@ def read_batches(
         yield from frame.iter_slices(rows)
 
 
+def path_of(source: Source) -> Path | None:
+    return Path(source) if isinstance(source, str | os.PathLike) else None
+
+
+@contextmanager
+def naming(source: Source) -> Iterator[None]:
+    """Start the message of an error with the file's name, if the source is a file."""
+    try:
+        yield
+    except BandwoodError as error:
+        raise type(error)(f"{source}: {error}" if path_of(source) else error) from None
+
+
 def _frames(source: Source, *, keep_overflow: bool) -> Iterator[pl.DataFrame]:
     require_polars()
-    if isinstance(source, str | os.PathLike):
-        yield from _named_file_frames(Path(source).expanduser(), keep_overflow)
+    if path := path_of(source):
+        yield from _named_file_frames(path.expanduser(), keep_overflow)
     elif isinstance(source, pl.DataFrame):
         yield plain(source)
     elif isinstance(source, pl.LazyFrame):
@@ -82,10 +96,8 @@ def _frames(source: Source, *, keep_overflow: bool) -> Iterator[pl.DataFrame]:
 
 def _named_file_frames(path: Path, keep_overflow: bool) -> Iterator[pl.DataFrame]:
     try:
-        with path.open("rb") as opened, _seekable(opened) as file:
+        with naming(path), path.open("rb") as opened, _seekable(opened) as file:
             yield from _file_frames(file, keep_overflow)
-    except BandwoodError as error:
-        raise BandwoodError(f"{path}: {error}") from None
     except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
         cause = str(error).partition("\n")[0]
         raise BandwoodError(f"{path} is damaged or cut short ({cause}). Export it again.") from None

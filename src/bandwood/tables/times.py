@@ -9,6 +9,8 @@ from bandwood.tables.numbers import Parser
 
 # A spreadsheet counts days from the end of 1899. These are the years 1970 to 2100.
 SPREADSHEET_DAYS = 25_569, 73_051
+# A count of seconds is smaller until the year 5138, so a larger number counts milliseconds or less.
+MAX_SECONDS = 1e11
 _DATE_SHAPE = r"^(\d+[-/.]\d+[-/.]\d|\d+[ -]\p{L}{3,9}[ -]\d\d|\p{L}{3,9} \d+, \d{4})"
 _WEEKDAY = r"^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*, "
 _YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d"]

@@ -3,6 +3,7 @@
 import polars as pl
 
 from bandwood.errors import BandwoodError
+from bandwood.tables.frames import as_text
 from bandwood.tables.numbers import Parser, number_parser
 from bandwood.tables.times import time_parser
 
@@ -31,6 +32,11 @@ def as_ids(series: pl.Series) -> pl.Series:
     return ids
 
 
+def unguarded(ids: pl.Series) -> pl.Series:
+    """Without the apostrophe that `bandwood export` puts before text that a spreadsheet would run."""
+    return ids.str.replace(r"^'([-+=@'\t\r])", "$1")
+
+
 def typed(series: pl.Series) -> pl.Series:
     """Text as numbers, booleans, times, vectors or lists of labels where the column is such, else as text.
 
@@ -55,16 +61,22 @@ def parser_for(sample: pl.Series) -> Parser:
     return _label_parser(sample)
 
 
+def text_parser(sample: pl.Series) -> Parser:
+    """As `parser_for`, for a column whose batches may have other types than text."""
+    parse = parser_for(as_text(sample))
+    return lambda cells: parse(as_text(cells))
+
+
 def without_markers(text: pl.Series) -> pl.Series:
     """Null where a cell says that it has no number, time or list."""
-    return _null_where(text, text.is_in(_MISSING + _NO_VALUE))
+    return null_where(text, text.is_in(_MISSING + _NO_VALUE))
 
 
 def boolean_parser(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().replace_strict(_BOOLEANS, default=None, return_dtype=pl.Boolean)
 
 
-def _null_where(values: pl.Series, condition: pl.Series) -> pl.Series:
+def null_where(values: pl.Series, condition: pl.Series) -> pl.Series:
     if not condition.any():
         return values
     return pl.select(pl.when(~condition).then(values).alias(values.name)).to_series()
@@ -75,7 +87,7 @@ def _label_parser(sample: pl.Series) -> Parser:
     # Beside DE or EMEA, NA is Namibia or North America.
     among_codes = len(others) > 0 and others.str.contains(r"^[A-Z]{2,5}$").all()
     markers = [marker for marker in _MISSING if marker != "NA" or not among_codes]
-    return lambda text: _null_where(text, text.is_in(markers))
+    return lambda text: null_where(text, text.is_in(markers))
 
 
 def _fits(parse: Parser, present: pl.Series) -> bool:
@@ -113,7 +125,7 @@ def read_vectors(text: pl.Series) -> pl.Series:
     # NumPy prints no commas, and PostgreSQL prints braces.
     words = text.str.extract_all(r"[^\s,;\[\]{}()]+")
     numbers = words.cast(pl.List(pl.Float64), strict=False)
-    return _null_where(numbers, numbers.list.drop_nulls().list.len() < words.list.len())
+    return null_where(numbers, numbers.list.drop_nulls().list.len() < words.list.len())
 
 
 def _vectors(present: pl.Series) -> Parser | None:
