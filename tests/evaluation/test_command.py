@@ -74,3 +74,10 @@ def test_times_count_seconds_in_whichever_unit_the_log_has_them(tmp_path, unit):
     uniform_log(300).with_columns(timestamp=times).write_csv(tmp_path / "log.csv")
     assert run(tmp_path, "log.csv", "--report", "out.html").status == 0
     assert "2026-01-01 00:00 to 2026-01-01 04:59 UTC" in (tmp_path / "out.html").read_text()
+
+
+def test_with_no_catalog_the_options_for_its_columns_name_those_of_the_log(tmp_path):
+    log = uniform_log(300).rename({"item_id": "ref"})
+    log.with_columns(shelf=pl.col("ref").str.head(3)).write_csv(tmp_path / "log.csv")
+    assert run(tmp_path, "log.csv", "--id", "ref", "--category", "shelf").status == 0
+    assert "no column 'aisle'" in run(tmp_path, "log.csv", "--id", "ref", "--category", "aisle").messages

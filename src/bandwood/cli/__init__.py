@@ -4,28 +4,18 @@ import sys
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
+from inspect import Signature, signature
 from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
 
+from bandwood.cli.terminal import printable
 from bandwood.errors import BandwoodError
 
-COMMANDS: list[str] = [
-    "demo",
-    "fit",
-    "recommend",
-    "inspect",
-    "backtest",
-    "evaluate",
-    "users",
-    "serve",
-    "export",
-    "backup",
-    "unlearn",
-    "pause",
-    "resume",
-    "paper",
+COMMANDS = [
+    *("demo", "fit", "recommend", "inspect", "backtest", "evaluate", "users"),
+    *("serve", "export", "backup", "unlearn", "pause", "resume", "paper"),
 ]
 
 
@@ -42,8 +32,6 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
-    from bandwood.cli.terminal import printable
-
     print(f"error: {printable(message)}", file=sys.stderr)
     raise SystemExit(2)
 
@@ -54,7 +42,7 @@ def _application() -> typer.Typer:
     )
     application.callback()(_common_options)
     for name in COMMANDS:
-        application.command(name)(_announcing_compilation(import_module(f"bandwood.cli.{name}").command))
+        application.command(name)(_for_typer(import_module(f"bandwood.cli.{name}").command))
     return application
 
 
@@ -74,12 +62,20 @@ def _common_options(
     """A recommender that learns online from orders, views and clicks."""
 
 
-def _announcing_compilation(command: Callable[..., None]) -> Callable[..., None]:
+def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
+    """With an option for each field of its parameter `columns`, and a notice if it has to compile."""
+    parameters = dict(signature(command).parameters)
+    group = parameters.pop("columns").annotation if "columns" in parameters else None
+    fields = dict(signature(group).parameters) if group else {}
+
     @wraps(command)
     def run(**options: Any) -> None:
         from bandwood.cli.compiling import announce_compilation
 
+        if group:
+            options["columns"] = group(**{name: options.pop(name) for name in fields})
         with announce_compilation():
             command(**options)
 
+    run.__signature__ = Signature([*parameters.values(), *fields.values()])  # type: ignore[attr-defined]
     return run

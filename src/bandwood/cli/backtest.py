@@ -2,16 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from bandwood.cli import options
-from bandwood.cli.options import check_report, column_names
+from bandwood.cli.columns import EventOptions
 from bandwood.cli.terminal import note, print_table, progress_bar
-
-if TYPE_CHECKING:
-    from bandwood.evaluation import Backtest
 
 
 def command(
@@ -22,43 +19,22 @@ def command(
     k: Annotated[int, Option("-k", "--k", min=1, max=100, help="How many items each list has.")] = 10,
     share: Annotated[float, Option(help="The share of the events, at their end, to replay.")] = 0.2,
     requests: Annotated[int, Option(min=1, help="The most requests of each kind to score.")] = 2000,
-    id_column: options.IdColumn = None,
-    category: options.CategoryColumns = None,
-    embedding: options.EmbeddingColumn = None,
-    title: options.TitleColumn = None,
-    item: options.ItemColumn = None,
-    user: options.UserColumn = None,
-    event_kind: options.EventKindColumn = None,
-    order: options.OrderColumn = None,
-    time: options.TimeColumn = None,
-    time_format: options.TimeFormat = None,
-    ignore: options.IgnoredColumns = None,
-    skip_bad_rows: options.SkipBadRows = False,
     seed: options.Seed = None,
     as_json: options.Json = False,
+    columns: EventOptions,
 ) -> None:
     """Replay the end of your own events, and compare bandwood's lists with simple baselines."""
     from bandwood.cli.summary import print_events
     from bandwood.evaluation.backtest.run import Replay
-    from bandwood.observations import EventColumns
+    from bandwood.report.backtest import backtest_page
 
-    check_report(report)
-    ignored = column_names(ignore) or []
     with progress_bar("Checking the files", None):
         replay = Replay(
             events,
             catalog=catalog,
-            columns=EventColumns(
-                item=item,
-                user=user,
-                kind=event_kind,
-                order=order,
-                time=time,
-                time_format=time_format,
-                ignore=ignored,
-            ),
-            item_columns=options.item_columns(id_column, category, embedding, title, ignored),
-            skip_bad_rows=skip_bad_rows,
+            columns=columns.of_events(has_catalog=catalog is not None),
+            item_columns=columns.of_items(),
+            skip_bad_rows=columns.skip_bad_rows,
             k=k,
             share=share,
             requests=requests,
@@ -68,17 +44,11 @@ def command(
     with progress_bar("Replaying", replay.table.rows) as advance:
         result = replay.run(advance)
     if report is not None:
-        from bandwood.report.backtest import backtest_page
-
         report.write_text(backtest_page(result), encoding="utf-8")
         note(f"Wrote {report}.")
     if as_json:
         print(json.dumps(result.to_dict(), allow_nan=False))
-    else:
-        _print_result(result)
-
-
-def _print_result(result: "Backtest") -> None:
+        return
     for task in result.tasks:
         print(result.headline(task))
         print(f"{task.requests:,} requests from {task.visitors:,} visitors for {task.question}.")

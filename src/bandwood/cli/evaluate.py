@@ -2,17 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from bandwood.cli import options
-from bandwood.cli.options import check_report, column_names
+from bandwood.cli.columns import LogOptions
 from bandwood.cli.terminal import note, print_table, printable, progress_bar
 from bandwood.errors import BandwoodError
-
-if TYPE_CHECKING:
-    from bandwood.evaluation import Estimate, Evaluation
 
 
 def command(
@@ -32,85 +29,52 @@ def command(
         list[Path] | None, Option(metavar="FILE", help="A saved model, scored as it is. May be repeated.")
     ] = None,
     report: options.Report = None,
-    id_column: options.IdColumn = None,
-    category: options.CategoryColumns = None,
-    embedding: options.EmbeddingColumn = None,
-    title: options.TitleColumn = None,
-    item: options.ItemColumn = None,
-    reward: options.RewardColumn = None,
-    probability: options.ProbabilityColumn = None,
-    position: options.PositionColumn = None,
-    time: options.TimeColumn = None,
-    time_format: options.TimeFormat = None,
-    context: options.ContextColumns = None,
-    ignore: options.IgnoredColumns = None,
-    skip_bad_rows: options.SkipBadRows = False,
     seed: options.Seed = None,
     as_json: options.Json = False,
+    columns: LogOptions,
 ) -> None:
     """Estimate from a log whether a policy or a model would have beaten the system that made it."""
     from bandwood.cli.policy import chosen_policy
     from bandwood.cli.summary import print_events, print_log
-    from bandwood.evaluation.run import compare, prepare
-    from bandwood.logs import LogColumns
+    from bandwood.evaluation.results import footnotes
+    from bandwood.evaluation.run import Evaluator
     from bandwood.policies import DEFAULT_POLICY
+    from bandwood.report.evaluation import evaluation_page
 
-    check_report(report)
     if policy_settings and len(policy or []) > 1:
         raise BandwoodError("--set is for one policy. Give one --policy, or compare settings from Python.")
     names = policy or ([DEFAULT_POLICY] if policy_settings else [])
-    ignored = column_names(ignore) or []
     with progress_bar("Checking the files", None):
-        prepared = prepare(
+        evaluator = Evaluator(
             log,
             catalog=catalog,
             events=events,
-            policies=[chosen_policy(name, policy_settings) for name in names],
-            models=model or [],
-            columns=LogColumns(
-                item=item,
-                reward=reward,
-                probability=probability,
-                position=position,
-                time=time,
-                time_format=time_format,
-                context=column_names(context),
-                ignore=ignored,
-            ),
-            item_columns=options.item_columns(id_column, category, embedding, title, ignored),
-            skip_bad_rows=skip_bad_rows,
+            policy=[chosen_policy(name, policy_settings) for name in names],
+            model=model,
+            columns=columns.of_log(has_catalog=catalog is not None),
+            item_columns=columns.of_items(),
+            skip_bad_rows=columns.skip_bad_rows,
             seed=seed or 0,
         )
-    print_log(prepared.log)
-    if prepared.history:
-        print_events(prepared.history)
-    with progress_bar("Evaluating", prepared.log.rows) as advance:
-        result = compare(prepared, seed=seed or 0, progress=advance)
+    print_log(evaluator.log)
+    if evaluator.history:
+        print_events(evaluator.history)
+    with progress_bar("Evaluating", evaluator.log.rows) as advance:
+        result = evaluator.run(advance)
     if report is not None:  # first, since whoever reads the output may stop early
-        from bandwood.report.evaluation import evaluation_page
-
         report.write_text(evaluation_page(result), encoding="utf-8")
         note(f"Wrote {report}.")
     if as_json:
         print(json.dumps(result.to_dict(), allow_nan=False))
-    else:
-        _print_result(result)
-
-
-def _print_result(result: "Evaluation") -> None:
+        return
     for comparison in result.comparisons:
         print(printable(result.headline(comparison)), end="\n\n")
-    print(f"From {result.rows:,} rows, the figures estimate {result.quantity}.")
-    _print_estimates(result, result.estimates)
-    if result.whole_list:
-        print(f"Whole lists, resting on assumptions. Logged: {result.format(result.whole_list_logged)}.")
-        _print_estimates(result, result.whole_list)
+    of_lists = f"Whole lists, resting on assumptions. Logged: {result.format(result.whole_list_logged)}."
+    of_rows = f"From {result.rows:,} rows, the figures estimate {result.quantity}."
+    for title, estimates in (of_rows, result.estimates), (of_lists, result.whole_list):
+        if estimates:
+            print(title)
+            print_table(*result.table(estimates))
+            print(*footnotes(estimates), "", sep="\n")
     for line in [*(comparison.pooling for comparison in result.comparisons), *result.remarks]:
         print(printable(line))
-
-
-def _print_estimates(result: "Evaluation", estimates: "list[Estimate]") -> None:
-    from bandwood.evaluation.results import footnotes
-
-    print_table(*result.table(estimates))
-    print(*footnotes(estimates), "", sep="\n")

@@ -6,10 +6,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
-from bandwood.catalog import ItemColumns
-from bandwood.cli.sources import Files, Sources, open_sources
+from bandwood.catalog import Catalog, ItemColumns
+from bandwood.cli.columns import FitOptions
+from bandwood.cli.sources import Sources
 from bandwood.cli.summary import print_catalog, print_events, print_log
 from bandwood.cli.terminal import note, printable, progress_bar
 from bandwood.errors import BandwoodError
@@ -23,37 +22,32 @@ from bandwood.tables.columns import listed, named_column
 _ITEMS_FROM_LOG = "items_from_log"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass
 class FitJob:
     catalog: Path | None
-    files: Files
     model: Path | None
+    log: Path | None
+    events: list[Path]
     output: Path | None
-    item_columns: ItemColumns
+    columns: FitOptions
+    settings: dict[str, Any]  # options of `Recommender`; only those that the user gave
     force: bool
     again: bool
-    # Options of `Recommender`; only those that the user gave.
-    settings: dict[str, Any]
+
+    def sources(self, catalog: Catalog | None, reward_range: tuple[float, float] | None) -> Sources:
+        with progress_bar("Checking the files", None):
+            return Sources(self.log, self.events, self.columns, catalog, reward_range)
 
 
-@dataclass(frozen=True)
-class FitResult:
-    recommender: Recommender
-    sources: Sources
-    learned: int  # rows of the log
-    observed: Receipt
-    output: Path
-
-
-def run(job: FitJob) -> FitResult:
+def run(job: FitJob, *, as_json: bool) -> None:
     if job.model is None and job.catalog is not None and is_model(job.catalog):
-        job = replace(job, model=job.catalog, catalog=None)
-    if not (job.catalog or job.files.log or job.files.events or (job.model and job.settings)):
+        job.model, job.catalog = job.catalog, None
+    if not (job.catalog or job.log or job.events or (job.model and job.settings)):
         raise BandwoodError("There is nothing to fit. Give a catalog, --events, --log, or several of them.")
     output = _checked_output(job.output or job.model)
     # A continued model may be the service's own, which has had these events.
-    if not (job.model or job.files.events) and (exported := events_beside(job.files.log)):
-        job = replace(job, files=replace(job.files, events=[exported]))
+    if not (job.model or job.events) and (exported := events_beside(job.log)):
+        job.events = [exported]
     recommender, sources = _continued(job, job.model) if job.model else _started(job)
     if recommender.settings.paused and (sources.log or sources.events):
         raise BandwoodError("The model's learning is paused. Resume it with configure(paused=False) first.")
@@ -70,34 +64,32 @@ def run(job: FitJob) -> FitResult:
             learned = warm_start(recommender, log, again=job.again, progress=advance)
         print_log(log)
     recommender.save(output)
-    return FitResult(recommender, sources, learned, observed, output)
-
-
-def report(fitted: FitResult, *, as_json: bool) -> None:
-    recommender, log, tables = fitted.recommender, fitted.sources.log, fitted.sources.events
-    if not as_json:
+    if as_json:
+        print(json.dumps({"model": str(output)} | _summary(recommender, sources, learned, observed)))
+    else:
         totals = f"{len(recommender.catalog):,} items, {_events_learned(recommender)}"
-        print(f"Saved {printable(fitted.output)}: {totals}, policy {recommender.policy.name}.")
-        return
-    summary = {
-        "model": str(fitted.output),
+        print(f"Saved {printable(output)}: {totals}, policy {recommender.policy.name}.")
+
+
+def _summary(recommender: Recommender, sources: Sources, learned: int, observed: Receipt) -> dict[str, Any]:
+    log, tables = sources.log, sources.events
+    return {
         "policy": recommender.policy.name,
         "items": len(recommender.catalog),
         "merged_rows": recommender.catalog.merged_rows,
-        "learned": fitted.learned,
+        "learned": learned,
         "events_learned": recommender.events_learned,
         "bad_rows": log.bad_rows if log else 0,
         "unknown_rows": log.unknown_rows if log else 0,
-        "observed": fitted.observed.events,
-        "duplicate_events": fitted.observed.duplicates,
-        "unknown_events": fitted.observed.unknown,
+        "observed": observed.events,
+        "duplicate_events": observed.duplicates,
+        "unknown_events": observed.unknown,
         "left_out": sum((table.left_out for table in tables), Counter()),
         "reward_range": recommender.reward_range,
         "catalog_columns": list(map(asdict, recommender.catalog.roles)),
         "log_columns": list(map(asdict, log.roles if log else [])),
         "event_columns": [asdict(role) for table in tables for role in table.roles],
     }
-    print(json.dumps(summary))
 
 
 def _events_learned(recommender: Recommender) -> str:
@@ -119,15 +111,15 @@ def _checked_output(output: Path | None) -> Path:
 
 def _check_options(job: FitJob, sources: Sources) -> None:
     """Refuse options that do nothing, now that the files have shown what they hold."""
-    named = job.files.event_columns
-    if not sources.events and (column := named.user or named.order or named.value or named.kind):
+    named = job.columns
+    if not sources.events and (column := named.user or named.order or named.value or named.event_kind):
         raise BandwoodError(
             f"{column!r} is named as a column of events, and there are none. "
             "To learn a log's clicks as behaviour too, give it to --events."
         )
     fields = [role.column for table in sources.events for role in table.roles if role.role == "context"]
     fields += sources.log.fields if sources.log else []
-    if not (fields or job.files.log):  # then --kind is for the requests to come
+    if not (fields or job.log):  # then --kind is for the requests to come
         return
     for name in job.settings.get("kinds", {}):
         if name.casefold() not in map(str.casefold, fields):
@@ -136,63 +128,34 @@ def _check_options(job: FitJob, sources: Sources) -> None:
 
 
 def _started(job: FitJob) -> tuple[Recommender, Sources]:
-    reward_range = job.settings.get("reward_range")
+    reward_range, columns = job.settings.get("reward_range"), job.columns.of_items()
     if job.catalog is None:
-        sources = open_sources(_describing_items(job.files, job.item_columns), None, reward_range)
-        items, *more = _items_of(sources)
-        columns = replace(job.item_columns, id="id") if sources.log else ItemColumns(id="id")
-        items = pl.concat([items, *more], how="diagonal_relaxed")
-        items = items.group_by("id", maintain_order=True).agg(pl.all().first(ignore_nulls=True))
-        recommender = Recommender(items, columns=columns, **job.settings)
+        sources = job.sources(None, reward_range)
+        columns = replace(columns, id="id") if sources.log else ItemColumns(id="id")
+        recommender = Recommender(sources.items(), columns=columns, **job.settings)
         recommender.notes[_ITEMS_FROM_LOG] = True
         print_catalog(recommender.catalog)
     else:
-        recommender = Recommender(job.catalog, columns=job.item_columns, **job.settings)
+        recommender = Recommender(job.catalog, columns=columns, **job.settings)
         print_catalog(recommender.catalog)
-        sources = open_sources(job.files, recommender.catalog, reward_range)
+        sources = job.sources(recommender.catalog, reward_range)
     if sources.log:
         _take_settings_from(sources.log, recommender, job.settings)
     else:
         roles = [*recommender.catalog.roles, *(role for table in sources.events for role in table.roles)]
         names = list(dict.fromkeys(role.column for role in roles))
-        for name in job.item_columns.ignore:
+        for name in job.columns.of_items().ignore:
             named_column(names, name, "--ignore")
     return recommender, sources
-
-
-def _describing_items(files: Files, columns: ItemColumns) -> Files:
-    """With no catalog, the options for its columns name those of the other files."""
-    features = [*columns.levels, *filter(None, [columns.title, columns.embedding])]
-    log, events = files.log_columns, files.event_columns
-    return replace(
-        files,
-        log_columns=replace(log, item=log.item or columns.id, item_features=features),
-        event_columns=replace(
-            events,
-            item=events.item or columns.id,
-            title=columns.title,
-            category=next(iter(columns.levels), None),
-        ),
-    )
-
-
-def _items_of(sources: Sources) -> list[pl.DataFrame]:
-    from_log = [sources.log.catalog()] if sources.log else []
-    known = from_log[0].select("id") if from_log else pl.DataFrame(schema={"id": pl.String})
-    others = [
-        table.items().join(known, on="id", how="anti", maintain_order="left") for table in sources.events
-    ]
-    return from_log + [items for items in others if items.height]
 
 
 def _take_settings_from(log: Log, recommender: Recommender, given: dict[str, Any]) -> None:
     """Only for a recommender that has learned nothing yet."""
     if "reward_range" not in given and log.reward_range != recommender.reward_range:
         recommender.engine.use_settings(replace(recommender.settings, reward_range=log.reward_range))
+        low, high = log.reward_range
         log.remarks.append(
-            "The log sets the reward range to {:g} to {:g}; --reward-range overrides it.".format(
-                *log.reward_range
-            )
+            f"The log sets the reward range to {low:g} to {high:g}; --reward-range overrides it."
         )
     if "unrewarded" not in given and log.has_ratings:
         recommender.engine.use_settings(replace(recommender.settings, unrewarded="ignore"))
@@ -202,7 +165,7 @@ def _take_settings_from(log: Log, recommender: Recommender, given: dict[str, Any
 
 
 def _continued(job: FitJob, model: Path) -> tuple[Recommender, Sources]:
-    if replace(job.item_columns, ignore=()) != ItemColumns():
+    if replace(job.columns.of_items(), ignore=()) != ItemColumns():
         raise BandwoodError(
             "A saved model keeps its catalog's columns. Leave out --id, --category, --embedding and --title."
         )
@@ -215,8 +178,8 @@ def _continued(job: FitJob, model: Path) -> tuple[Recommender, Sources]:
         note(f"Items added: {len(after - before):,}. Items removed: {len(before - after):,}.")
         print_catalog(recommender.catalog)
     if not recommender.notes.get(_ITEMS_FROM_LOG):
-        return recommender, open_sources(job.files, recommender.catalog, recommender.reward_range)
-    sources = open_sources(job.files, None, recommender.reward_range)
-    for items in _items_of(sources):
-        recommender.add_items(items)
+        return recommender, job.sources(recommender.catalog, recommender.reward_range)
+    sources = job.sources(None, recommender.reward_range)
+    if sources.log or sources.events:
+        recommender.add_items(sources.items())
     return recommender, sources

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from bandwood.cli import options
+from bandwood.cli.columns import CatalogOptions
 from bandwood.cli.terminal import print_table, printable
 from bandwood.errors import BandwoodError
 
@@ -17,6 +18,7 @@ NAME_CHARACTERS = 70
 
 def command(
     source: Annotated[Path, Argument(metavar="FILE", help="A saved model, or a catalog.")],
+    *,
     depth: Annotated[int, Option(min=0, max=200, help="Levels of the tree to show.")] = 2,
     under: Annotated[str | None, Option(metavar="PATH", help="Show only this category.")] = None,
     width: Annotated[
@@ -26,31 +28,19 @@ def command(
         ),
     ] = None,
     policy: Annotated[str | None, Option(help="For a catalog: build the tree that this policy uses.")] = None,
-    id: options.IdColumn = None,
-    category: options.CategoryColumns = None,
-    embedding: options.EmbeddingColumn = None,
-    title: options.TitleColumn = None,
-    ignore: options.IgnoredColumns = None,
     seed: options.Seed = None,
     as_json: options.Json = False,
+    columns: CatalogOptions,
 ) -> None:
     """Show the item cluster tree, its layers, and what each column is used for."""
-    from bandwood.catalog import ItemColumns
     from bandwood.catalog.overview import overview
     from bandwood.recommender import Recommender
     from bandwood.storage.model_file import is_model
 
-    columns = ItemColumns(
-        id=id,
-        category=options.column_names(category) or None,
-        embedding=embedding,
-        title=title,
-        ignore=options.column_names(ignore) or (),
-    )
     if not is_model(source):
         chosen: dict[str, Any] = {} if policy is None else {"policy": policy}
-        recommender = Recommender(source, columns=columns, seed=seed or 0, **chosen)
-    elif (columns, policy, seed) == (ItemColumns(), None, None):
+        recommender = Recommender(source, columns=columns.of_items(), seed=seed or 0, **chosen)
+    elif (columns, policy, seed) == (CatalogOptions(), None, None):
         recommender = Recommender.load(source, clock=None)
     else:
         raise BandwoodError(

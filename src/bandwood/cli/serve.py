@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from bandwood.cli import options
+from bandwood.cli.columns import CatalogOptions
 from bandwood.cli.options import column_names, pairs
 from bandwood.errors import BandwoodError
 
@@ -101,18 +102,13 @@ def command(
     max_pending: Annotated[
         int | None, setting("max-pending", "The most open decisions (10,000,000).", min=1)
     ] = None,
-    id_column: options.IdColumn = None,
-    category: options.CategoryColumns = None,
-    embedding: options.EmbeddingColumn = None,
-    title: options.TitleColumn = None,
-    ignore: options.IgnoredColumns = None,
     force: Annotated[
         bool, Option("--force", help="Sync to the catalog even if that drops most items.")
     ] = False,
     demo: Annotated[bool, Option("--demo", help="Serve a generated shop to simulated visitors.")] = False,
+    columns: CatalogOptions,
 ) -> None:
     """Serve recommendations over HTTP, and learn from their rewards."""
-    from bandwood.catalog import ItemColumns
     from bandwood.cli.policy import chosen_policy
     from bandwood.cli.serving import serve, serve_demo
     from bandwood.service.http.access import keys_for
@@ -146,14 +142,9 @@ def command(
         "per_cluster": per_cluster,
         "max_pending": max_pending,
     }
-    columns = ItemColumns(
-        id=id_column,
-        category=column_names(category),
-        embedding=embedding,
-        title=title,
-        ignore=column_names(ignore) or (),
+    start = Start(
+        source, columns.of_items(), {name: value for name, value in given.items() if value is not None}, force
     )
-    start = Start(source, columns, {name: value for name, value in given.items() if value is not None}, force)
     if demo:
         serve_demo(start, settings, host, port)
     else:

@@ -12,31 +12,21 @@ _NAMES_SHOWN = 8
 
 
 def print_catalog(catalog: Catalog) -> None:
-    print_roles(f"Catalog: {len(catalog):,} items", catalog.roles)
-    for remark in catalog.remarks:
-        note(remark)
-    note("")
+    _print_summary(f"Catalog: {len(catalog):,} items", catalog.roles, catalog.remarks)
 
 
 def print_log(log: Log) -> None:
-    print_roles(f"Log: {log.rows:,} rows", log.roles)
-    for remark in log.remarks:
-        note(remark)
-    note("")
+    _print_summary(f"Log: {log.rows:,} rows", log.roles, log.remarks)
 
 
 def print_events(table: EventTable, duplicates: int = 0) -> None:
     kinds = table.frame["kind"].value_counts().sort("count", descending=True).head(_NAMES_SHOWN)
     counts = ", ".join(f"{kind} {count:,}" for kind, count in kinds.iter_rows())
-    print_roles(f"Events: {table.rows:,} ({counts})", table.roles)
-    for remark in table.remarks:
-        note(remark)
-    if duplicates:
-        note(f"Repeated events, which count once: {duplicates:,}.")
-    note("")
+    repeats = [f"Repeated events, which count once: {duplicates:,}."] if duplicates else []
+    _print_summary(f"Events: {table.rows:,} ({counts})", table.roles, table.remarks + repeats)
 
 
-def print_roles(title: str, roles: Sequence[ColumnRole]) -> None:
+def _print_summary(title: str, roles: Sequence[ColumnRole], remarks: list[str]) -> None:
     """One line for the columns that share a role and a reason, with the ignored ones last."""
     groups: dict[tuple[str, str], list[str]] = {}
     for role in sorted(roles, key=lambda role: (role.role == "ignored", role.role == "context")):
@@ -44,6 +34,8 @@ def print_roles(title: str, roles: Sequence[ColumnRole]) -> None:
     note(title)
     rows = [(role, _joined(columns), reason) for (role, reason), columns in groups.items()]
     print_table(["role", "columns", "note"], rows, stderr=True)
+    for remark in [*remarks, ""]:
+        note(remark)
 
 
 def _joined(columns: list[str]) -> str:
