@@ -1,6 +1,6 @@
 """What each signal is worth in behaviour's own ranking, on the tuning part of the streams.
 
-One ranker for each signal learns and ranks without it. They all get the same candidates.
+One network for each signal learns and ranks without it. They all get the same candidates.
 """
 
 import sys
@@ -8,9 +8,8 @@ import sys
 import numpy as np
 from streams import STREAMS, K, Stream
 
-from bandwood.behaviour import Behaviour, features, workspace
-from bandwood.behaviour.ranker import CandidateNetwork
-from bandwood.catalog.allowed import EVERYTHING
+from bandwood.behaviour import Behaviour, asking, features, workspace
+from bandwood.behaviour.network import CandidateNetwork, forward
 from bandwood.catalog.catalog import Catalog
 from bandwood.observations import Observations
 
@@ -27,8 +26,13 @@ SIGNALS = {
 }
 
 
-class Rankers(CandidateNetwork):
-    """Stands in for the ranker, and trains the others beside it."""
+def score(network, rows):
+    _, layers, limits = network.serving
+    return forward(layers, np.log(rows).clip(*limits))[0]
+
+
+class Networks(CandidateNetwork):
+    """Stands in for the network, and trains the others beside it."""
 
     def __init__(self):
         super().__init__(1)
@@ -47,14 +51,14 @@ class Rankers(CandidateNetwork):
         return rows
 
     def all_scores(self, rows):
-        scores = {signal: other.scores(self.without(signal, rows)) for signal, other in self.others.items()}
-        return scores | {"the network": rows[:, f.ROUGH], "nothing": self.scores(rows)}
+        scores = {signal: score(other, self.without(signal, rows)) for signal, other in self.others.items()}
+        return scores | {"the network": rows[:, f.ROUGH], "nothing": score(self, rows)}
 
 
 def play(stream: Stream) -> dict[str, list[list[str]]]:
     catalog, events, count = Catalog.build(stream.items, seed=1), stream.events, len(stream.events)
     behaviour, has_orders, blank = Behaviour(catalog, 1), "order" in events.columns, [None] * count
-    behaviour._ranker = rankers = Rankers()
+    behaviour._network = networks = Networks()
     items, times = events["item"].to_list(), events["time"].to_list()
     orders = events["order"].to_list() if has_orders else blank
     columns = items, events["user"].to_list(), [stream.kind] * count, times, orders, blank, blank
@@ -65,8 +69,9 @@ def play(stream: Stream) -> dict[str, list[list[str]]]:
             batch = Observations(*(column[new] for column in columns))
             behaviour.observe(batch, leaves[new], ahead=len(batch))
         row, given = behaviour._users.find(request.user), catalog.find_all(request.given)
-        found, rows = behaviour._ask(row, given, float(times[seen if has_orders else seen - 1]), EVERYTHING)
-        for signal, scores in rankers.all_scores(rows).items():
+        question = asking.Question(row, given, float(times[seen if has_orders else seen - 1]))
+        found, rows = asking.examine(behaviour._tables, behaviour._goods, networks.serving, question)
+        for signal, scores in networks.all_scores(rows).items():
             lists.setdefault(signal, []).append(catalog.ids[found[np.argsort(-scores)[:K]]].tolist())
     return lists
 

@@ -20,6 +20,8 @@ def grown(array: NDArray[Any], length: int, fill: float = 0) -> NDArray[Any]:
     """`array` if it has `length` rows, else a copy with room to spare, so that appends stay cheap."""
     if len(array) >= length:
         return array
-    larger = np.full((max(length, len(array) * 3 // 2), *array.shape[1:]), fill, array.dtype)
+    larger = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
+    if fill:  # zeros take no memory until they are used
+        larger[len(array) :] = fill
     return larger

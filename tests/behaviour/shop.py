@@ -25,7 +25,7 @@ class Shop:
         now = now or self.behaviour.latest or START
         allowed = self.catalog.allowed(Filter(**rules))
         found = self.behaviour.suggest(user, self.catalog.find_all(given), now, allowed)
-        return dict(zip(self.catalog.ids[found.items], np.exp(found.log_probabilities).tolist(), strict=True))
+        return dict(zip(self.catalog.ids[found.items], found.chances.tolist(), strict=True))
 
     def top(self, k, user=None, given=(), **options):
         return list(self.chances(user, given, **options))[:k]

@@ -1,13 +1,13 @@
-"""The kernels of a request and the ranker's gradient, against slow and obvious twins."""
+"""The kernels of a request and the network's gradient, against slow and obvious twins."""
 
 from collections import Counter
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
-from bandwood.behaviour import features, ranker, workspace
+from bandwood.behaviour import asking, features, network, workspace
 from bandwood.behaviour.links import link_shares
-from bandwood.catalog.allowed import EVERYTHING
 from tests.behaviour.shop import DAY, START, Shop, order, views
 from tests.behaviour.test_tables import links_of
 
@@ -18,6 +18,17 @@ PAST = ["i2", "i1", "i3", "i6", "i5", "i1", "i3", "i4", "i3"]
 NOW = START + 10 * DAY
 
 
+def scores(model, rows):
+    _, layers, limits = model.serving
+    return network.forward(layers, np.log(rows).clip(*limits))[0]
+
+
+def examine(shop, user, given, now=NOW):
+    model = shop.behaviour
+    question = asking.Question(model._users.find(user), shop.catalog.find_all(given), float(now))
+    return asking.examine(model._tables, model._goods, model._network.serving, question)
+
+
 @pytest.fixture(scope="module")
 def asked():
     """A shop, and the features of each candidate for a user with `ORDERS` and `GIVEN`."""
@@ -26,8 +37,7 @@ def asked():
         shop.observe(views(f"u{n}", [f"i{item}" for item in rng.choice(40, 4, replace=False)], START + n))
     for days, items in ORDERS.items():
         shop.observe(order("ann", days, items, NOW - days * DAY))
-    row, given = shop.behaviour._users.find("ann"), shop.catalog.find_all(GIVEN)
-    items, rows = shop.behaviour._ask(row, given, float(NOW), EVERYTHING)
+    items, rows = examine(shop, "ann", GIVEN)
     return shop, dict(zip(shop.catalog.ids[items], rows.copy(), strict=True))
 
 
@@ -44,7 +54,7 @@ def test_evidence_from_links(asked):
 
 def test_the_rough_score_is_the_weighted_evidence_and_orders_the_candidates(asked):
     shop, rows = asked
-    weights = shop.behaviour._ranker.mixture[1]
+    weights = shop.behaviour._network.mixture[1]
     rough = [
         (row[: workspace.EVIDENCE] - features.FLOOR) @ weights[int(item in PAST)]
         for item, row in rows.items()
@@ -66,22 +76,29 @@ def test_habits_and_tokens(asked):
         assert tokens[4] == pytest.approx(0.3 + 8 * (brands[brand] - len(days)) / (len(PAST) + 5))
 
 
+def test_the_chances_are_a_softmax_of_the_networks_scores(asked):
+    shop, _ = asked
+    items, rows = examine(shop, "ann", GIVEN, shop.behaviour.latest)
+    expected = dict(zip(shop.catalog.ids[items], softmax(scores(shop.behaviour._network, rows)), strict=True))
+    assert shop.chances("ann", GIVEN) == pytest.approx(expected, rel=1e-3)
+
+
 def test_similar_users_point_to_what_they_took_next():
     shop = Shop(GOODS)
     shop.observe(views("twin", ["i1", "i2", "i3", "i4"]) + views("other", ["i9", "i3", "i5"]))
-    items, rows = shop.behaviour._ask(0, shop.catalog.find_all(["i1", "i2", "i3"]), float(NOW), EVERYTHING)
+    items, rows = examine(shop, None, ["i1", "i2", "i3"])
     evidence = dict(zip(shop.catalog.ids[items], rows[:, workspace.USERS_NEXT] - features.FLOOR, strict=True))
     assert evidence["i4"] > 3 * evidence["i5"] > 1e-3 > evidence["i9"]
 
 
 def test_the_gradient_is_the_slope_of_the_loss():
     rng = np.random.default_rng(0)
-    weights = rng.normal(0, 0.2, (workspace.FEATURES, ranker.HIDDEN + 2))
+    weights = rng.normal(0, 0.2, (workspace.FEATURES, network.HIDDEN + 2))
     present = np.arange(6) < np.array([[6], [4], [5]])
-    batch = ranker.Batch(rng.normal(size=(3, 6, workspace.FEATURES)), rng.random((3, 6)) * present, present)
+    batch = network.Batch(rng.normal(size=(3, 6, workspace.FEATURES)), rng.random((3, 6)) * present, present)
 
     def loss(weights):
-        scores = ranker.forward(weights, batch.features)[0]
+        scores = network.forward(weights, batch.features)[0]
         return -np.mean(
             [
                 y[kept] @ (z[kept] - np.logaddexp.reduce(z[kept]))
@@ -91,11 +108,11 @@ def test_the_gradient_is_the_slope_of_the_loss():
 
     for direction in 1e-7 * rng.normal(size=(5, *weights.shape)):
         slope = (loss(weights + direction) - loss(weights - direction)) / 2
-        assert np.sum(ranker.gradient(weights, batch) * direction) == pytest.approx(slope, rel=1e-3)
+        assert np.sum(network.gradient(weights, batch) * direction) == pytest.approx(slope, rel=1e-3)
 
 
-def test_the_ranker_learns_an_interaction_that_no_sum_of_features_can():
-    rng, network = np.random.default_rng(0), ranker.CandidateNetwork(0)
+def test_the_network_learns_an_interaction_that_no_sum_of_features_can():
+    rng, model = np.random.default_rng(0), network.CandidateNetwork(0)
 
     def example():
         logs = np.zeros((8, workspace.FEATURES), np.float32)
@@ -107,8 +124,8 @@ def test_the_ranker_learns_an_interaction_that_no_sum_of_features_can():
         return np.exp(logs), np.argmax(logs[:, features.POPULARITY] * logs[:, features.REQUEST])
 
     for rows, best in (example() for _ in range(1500)):
-        network.learn(rows, np.eye(8)[best])
+        model.learn(rows, np.eye(8)[best])
     assert (
-        np.mean([network.scores(rows).argmax() == best for rows, best in (example() for _ in range(100))])
+        np.mean([scores(model, rows).argmax() == best for rows, best in (example() for _ in range(100))])
         > 0.9
     )

@@ -190,3 +190,20 @@ def test_neither_batches_nor_saving_change_the_result():
 
 def test_a_model_with_no_events_saves_almost_nothing():
     assert len(to_bytes(Shop().behaviour.state())) < 10_000
+
+
+def test_a_refund_of_a_part_leaves_the_purchase_until_nearly_all_is_refunded():
+    shop, line = Shop(), {"user": "ann", "item": "i2"}
+    shop.observe([event | {"value": 30} for event in order("ann", "o1", ["i1", "i2"])])
+    for left in ({"i1", "i2"}, {"i1", "i2"}, {"i1"}):
+        shop.observe([line | {"kind": "refund", "value": 9.99}])
+        assert shop.seen("ann") == left
+    assert shop.neighbours("i1") == []
+
+
+def test_an_item_that_has_left_the_catalog_leaves_no_gap_among_the_suggestions():
+    shop = Shop([{"id": item, "brand": f"brand {number % 20}"} for number, item in enumerate(ITEMS)])
+    shop.observe([{"item": "i21"}] * 30)
+    shop.behaviour.follow(shop.catalog, shop.catalog.remove(["i21"]))
+    shop.rebuild()
+    assert shop.chances(given=["i1"]).keys() <= set(ITEMS)

@@ -118,5 +118,18 @@ def test_later_slots_have_the_chances_of_what_is_left(catalog, seed):
         for slot, item in enumerate(items):
             naive = naive_chances(catalog, expected - set(items[:slot]), menu)
             assert probabilities[slot] == pytest.approx(naive[item])
-            lowest_entry = [node for node in catalog.path(item) if node in menu.nodes][-1:]
-            assert_allclose(scores[slot], lowest_entry or np.nan)
+            entries = [node for node in menu.nodes if node in catalog.path(item)]
+            assert_allclose(scores[slot], entries[:1] or np.nan)
+    if slates.items.size:
+        last = chances(catalog.tree, allowed, menu, slates.items[:, -1].copy(), slates.items[:, :-1])
+        assert_allclose(last, slates.probabilities[:, -1])
+
+
+def test_each_item_that_is_left_in_a_cluster_has_its_share_of_the_dice(catalog):
+    rows, allowed = 6300, allow(catalog.tree)
+    menu = Menu(np.zeros(rows + 1), np.zeros(0), np.zeros(0), np.zeros(0), 1)
+    dice = np.c_[np.tile([0.99, 0.97, 0.2, 0.2, 0.99, 0], (rows, 1)), (np.arange(rows) + 0.5) / rows]
+    items = draw(catalog.tree, allowed, menu, dice).items
+    drawn, counts = np.unique(items[:, -1], return_counts=True)
+    assert set(drawn) == items_under(catalog, ROOT) - set(items[0, :-1])
+    assert np.ptp(counts) <= 1

@@ -1,47 +1,103 @@
-"""One request to the tables: its candidates and their features."""
+"""One request to the tables, in one call of compiled code: its candidates, their features, their chances."""
 
+import math
 import threading
+from typing import NamedTuple
 
 import numpy as np
 
-from bandwood.arrays import Floats, Ints
+from bandwood.arrays import Doubles, Floats, Ints, Records
 from bandwood.behaviour.candidates import gather
 from bandwood.behaviour.features import describe
-from bandwood.behaviour.tables import Tables
-from bandwood.behaviour.workspace import WORKSPACE
-from bandwood.catalog.allowed import Allowed
-from bandwood.catalog.catalog import Catalog
-from bandwood.compiled import with_fixed_types
+from bandwood.behaviour.network import Weights, score
+from bandwood.behaviour.newcomers import add_newcomers
+from bandwood.behaviour.tables import Tables, Tokens
+from bandwood.behaviour.workspace import Slots, new_workspace
+from bandwood.catalog.allowed import EVERYTHING, Allowed
+from bandwood.catalog.tree import Tree
+from bandwood.compiled import inner_kernel, lean_kernel, with_fixed_types
 
-_gather, _describe = with_fixed_types(gather), with_fixed_types(describe)
+
+class Goods(NamedTuple):
+    """What behaviour reads of the catalog."""
+
+    tree: Tree
+    tokens: Tokens
+    dates: Doubles
+
+
+class Question(NamedTuple):
+    user: int  # a row of the tables
+    given: Ints  # contiguous, latest last
+    now: float
+    allowed: Allowed = EVERYTHING
+
+
+class Suggestions(NamedTuple):
+    items: Ints  # best first
+    chances: Doubles  # of being the one, among these, that the user takes next
 
 
 class _Memory(threading.local):
     """Each thread has its own, which all models share."""
 
     def __init__(self) -> None:
-        self.work = np.zeros(1, WORKSPACE)[0]
-        self.slots = np.zeros(1, np.int16)
-        self.candidates, self.features = self.work["candidates"], self.work["features"]
+        self.work, self.slots = new_workspace(), np.zeros(1, np.uint16)
+        self.candidates, self.features = self.work["candidates"], self.work["features"].T
+        self.ranked, self.chances = self.work["ranked"]["value"], self.work["ranked"]["key"]
+
+    def answer(self, tables: Tables, goods: Goods, weights: Weights, question: Question, scored: bool) -> int:
+        if len(self.slots) < len(goods.tree.kind):
+            self.slots = np.zeros(len(goods.tree.kind), np.uint16)
+        return _answer(self.work, self.slots, tables, goods, weights, question, scored)
 
 
 _memory = _Memory()
 
 
-class Asker:
-    """Holds the catalog's arrays as they were when it was made."""
+def examine(tables: Tables, goods: Goods, weights: Weights, question: Question) -> tuple[Ints, Floats]:
+    """The candidates and a row of features for each, which are good until this thread asks again."""
+    count = _memory.answer(tables, goods, weights, question, False)
+    return _memory.candidates[:count], _memory.features[:count]
 
-    def __init__(self, catalog: Catalog) -> None:
-        self.tree, self.tokens, self.dates = catalog.tree, catalog.tokens, catalog.dates
 
-    def ask(
-        self, tables: Tables, mixture: Floats, user: int, given: Ints, now: float, allowed: Allowed
-    ) -> tuple[Ints, Floats]:
-        """The candidates and their features, which are good until this thread asks again."""
-        memory, tree = _memory, self.tree
-        if len(memory.slots) < len(tree.kind):
-            memory.slots = np.zeros(len(tree.kind), np.int16)
-        work, slots, mixture = memory.work, memory.slots, mixture[min(len(given), 1)]
-        count = _gather(work, slots, tables, tree, self.tokens, allowed, mixture, user, given, now)
-        _describe(work, slots, tables, tree.centre, self.tokens, self.dates, count)
-        return memory.candidates[:count], memory.features[:count]
+def suggest(tables: Tables, goods: Goods, weights: Weights, question: Question) -> Suggestions:
+    count = _memory.answer(tables, goods, weights, question, True)
+    return Suggestions(_memory.ranked[:count].copy(), _memory.chances[:count].astype(np.float64))
+
+
+@with_fixed_types
+@lean_kernel
+def _answer(
+    work: Records, slots: Slots, tables: Tables, goods: Goods, weights: Weights, asked: Question, scored: bool
+) -> int:
+    (tree, tokens, dates), (user, given, now, allowed) = goods, asked
+    mixture = weights.mixture[min(len(given), 1)]
+    count = gather(work, slots, tables, tree, tokens, allowed, mixture, user, given, now)
+    describe(work, slots, tables, tree.centre, tokens, dates, count)
+    if scored and count:
+        score(work, weights)
+        _rank_by_score(work, count)
+        count = add_newcomers(work, slots, tables, tree, allowed, count)
+        _softmax(work.ranked, count)
+    return count
+
+
+@inner_kernel
+def _rank_by_score(work: Records, count: int) -> None:
+    scores = work.scores
+    for row in range(count):
+        place = 0  # counting the better ones needs no branch
+        for other in range(count):
+            place += (scores[other] > scores[row]) | (scores[other] == scores[row]) & (other < row)
+        work.ranked[place].key, work.ranked[place].value = scores[row], work.candidates[row]
+
+
+@inner_kernel
+def _softmax(ranked: Records, count: int) -> None:
+    best, total = ranked[0].key, 0.0
+    for row in range(count):
+        ranked[row].key = math.exp(ranked[row].key - best)
+        total += ranked[row].key
+    for row in range(count):
+        ranked[row].key /= total

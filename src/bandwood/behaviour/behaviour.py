@@ -2,24 +2,24 @@
 
 import copy
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from bandwood.arrays import Flags, Floats, Ints, Longs, Records
-from bandwood.behaviour import saving, upkeep
-from bandwood.behaviour.asking import Asker
+from bandwood.arrays import Flags, Ints, Longs, Records, grown
+from bandwood.behaviour import asking, saving, upkeep
+from bandwood.behaviour.asking import Goods, Question, Suggestions
 from bandwood.behaviour.counting import count_events, is_full, step_end
 from bandwood.behaviour.intake import Intake
-from bandwood.behaviour.newcomers import Newcomers
+from bandwood.behaviour.network import CandidateNetwork
+from bandwood.behaviour.newcomers import promote
 from bandwood.behaviour.questions import question_rate, questions_for
-from bandwood.behaviour.ranker import CandidateNetwork
 from bandwood.behaviour.reasons import Reason, neighbours, reason
 from bandwood.behaviour.tables import DAY, empty_tables
 from bandwood.behaviour.users import DONE, SHOWN, Users, key_of
-from bandwood.catalog.allowed import EVERYTHING, NO_ITEMS, Allowed
+from bandwood.catalog.allowed import Allowed
 from bandwood.catalog.catalog import Catalog
-from bandwood.catalog.tree import NO_NODE
+from bandwood.catalog.tree import NO_NODE, UNUSED
 from bandwood.compiled import with_fixed_types
 from bandwood.observations.batch import Observations
 from bandwood.storage.schema.behaviour import StoredBehaviour
@@ -29,21 +29,15 @@ LARGE_IMPORT = 10_000  # events
 _count_events, _step_end = with_fixed_types(count_events), with_fixed_types(step_end)
 
 
-class Suggestions(NamedTuple):
-    items: Ints  # best first
-    log_probabilities: Floats  # of being the one, among these, that the user takes next
-
-
 class Behaviour:
     """Any number of threads may read at once, but none while another changes it."""
 
     def __init__(self, catalog: Catalog, seed: int) -> None:
-        self._asker = Asker(catalog)
+        self._hold(catalog)
         self._tables = empty_tables(len(catalog.tree.kind))
         self._users, self._intake = Users(self._tables.users), Intake()
-        self._ranker, self._questions = CandidateNetwork(seed), 0
-        self._newcomers = Newcomers(self._tables, catalog)
-        self._newcomers.promote(np.flatnonzero(catalog.dates > 0))
+        self._network, self._questions = CandidateNetwork(seed), 0
+        self._promote(np.flatnonzero(catalog.dates > 0))
 
     # Reading
 
@@ -65,15 +59,9 @@ class Behaviour:
     def suggest(self, user: str | None, given: Ints, now: float, allowed: Allowed) -> Suggestions:
         """The allowed items that the user is likeliest to take next. `given` is latest last."""
         # A model that has been told nothing for months still answers as on the day after its last event.
-        now = float(min(now, max(self.latest, self._newcomers.newest) + DAY))
-        given = np.ascontiguousarray(given, np.int32)
-        items, features = self._ask(self._users.find(user), given, now, allowed)
-        if not len(items):
-            return Suggestions(NO_ITEMS, np.zeros(0, np.float32))
-        scores = self._ranker.scores(features)
-        order = (-scores).argsort(kind="stable")
-        items, scores = self._newcomers.beside(items[order], scores[order], given, now, allowed)
-        return Suggestions(items, scores - np.logaddexp.reduce(scores))
+        now = float(min(now, max(self.latest, self._newest) + DAY))
+        question = Question(self._users.find(user), np.ascontiguousarray(given, np.int32), now, allowed)
+        return asking.suggest(self._tables, self._goods, self._network.serving, question)
 
     def seen(self, user: str | None, kinds: Iterable[str] | None = None) -> Ints:
         """The items in a user's history, or only those of some kinds. Impressions count only if named."""
@@ -84,11 +72,11 @@ class Behaviour:
         return np.unique(entries["item"])
 
     def reason(self, user: str | None, given: Ints, item: int) -> Reason:
-        return reason(self._tables, self._asker.tree, self._history(user), given, item)
+        return reason(self._tables, self._goods.tree, self._history(user), given, item)
 
     def neighbours(self, leaf: int, n: int) -> Ints:
         """The items that most often go with one, for their popularity, best first."""
-        return neighbours(self._tables, self._asker.tree, leaf)[0][:n]
+        return neighbours(self._tables, self._goods.tree, leaf)[0][:n]
 
     def account(self, user: str) -> str:
         """The id that a user goes by after merges."""
@@ -101,9 +89,6 @@ class Behaviour:
     def _history(self, user: str | None, space: int = DONE) -> Records:
         return upkeep.history(self._tables, self._users.find(user, space))
 
-    def _ask(self, row: int, given: Ints, now: float, allowed: Allowed) -> tuple[Ints, Floats]:
-        return self._asker.ask(self._tables, self._ranker.mixture, row, given, now, allowed)
-
     # Events
 
     def observe(self, batch: Observations, leaves: Ints, *, learn: bool = True, ahead: int = 0) -> Flags:
@@ -115,7 +100,7 @@ class Behaviour:
         events, fresh = self._intake.admit(batch, leaves, self._rows(self._users.keys_of(batch)))
         events = events.compress(fresh & (leaves != NO_NODE))
         place, asked, expected = 0, -1, self.events + ahead
-        parents, tokens = self._asker.tree.parent, self._asker.tokens
+        parents, tokens = self._goods.tree.parent, self._goods.tokens
         while place < len(events):
             rate = self._question_rate(expected) if learn else 0.0
             place = _count_events(self._tables, parents, tokens, events, place, asked, rate, learn)
@@ -131,21 +116,21 @@ class Behaviour:
     def _rows(self, keys: list[int]) -> Ints:
         rows = self._users.admit(keys)
         if self._users.end > len(self._tables.users):
-            self._tables = self._tables._replace(users=upkeep.extended(self._tables.users, self._users.end))
+            self._tables = self._tables._replace(users=grown(self._tables.users, self._users.end))
         self._tables.users["key"][rows] = keys
         return rows
 
     def _question_rate(self, expected: int) -> float:
         events, steps = self.events + 1, int(self._tables.totals["steps"][0]) + 1
-        return question_rate(self._questions, self._ranker.examples, max(expected, events) * steps / events)
+        return question_rate(self._questions, self._network.examples, max(expected, events) * steps / events)
 
     def _practise(self, step: Records, importing: bool) -> None:
-        row = int(step[0]["user"])
-        for given, now, wanted in questions_for(step, upkeep.history(self._tables, row), self._questions):
-            items, features = self._ask(row, given, now, EVERYTHING)
+        history = upkeep.history(self._tables, step[0]["user"])
+        for question, wanted in questions_for(step, history, self._questions):
+            items, features = asking.examine(self._tables, self._goods, self._network.serving, question)
             hits = (wanted[:, None] == items).any(axis=0)
             if hits.any():
-                self._ranker.learn(features, hits / len(wanted) ** 0.5, importing)
+                self._network.learn(features, hits / len(wanted) ** 0.5, importing)
         self._questions += 1
 
     # Users
@@ -185,14 +170,26 @@ class Behaviour:
     def follow(self, catalog: Catalog, changed: Ints) -> None:
         """Take up an edit of the catalog, which changed these leaves."""
         self._tables = upkeep.with_nodes(self._tables, len(catalog.tree.kind))
-        self._asker = Asker(catalog)
-        self._newcomers.follow(self._tables, catalog, changed)
+        added = changed[changed >= self._next_node]  # the tree uses no number twice
+        self._hold(catalog)
+        if len(added):
+            self._tables.items["added"][added] = self._tables.totals["added"] = self.latest
+        self._promote(added[catalog.dates[added] > 0])
+
+    def _hold(self, catalog: Catalog) -> None:
+        self._goods = Goods(catalog.tree, catalog.tokens, catalog.dates)
+        self._newest = float(np.fmax.reduce(catalog.dates, initial=0))
+        self._next_node = int(np.flatnonzero(catalog.tree.kind != UNUSED).max(initial=0)) + 1
+
+    def _promote(self, dated: Ints | Longs) -> None:
+        promote(self._tables, dated, self._newest - self._goods.dates[dated])
+        upkeep.repair_peaks(self._tables, self._goods.tree)
 
     def regrown(self, catalog: Catalog, moved: Ints) -> Self:
         """A model for a rebuilt catalog, which takes this one's place. This one may be read until then."""
         new = copy.copy(self)
-        new._asker, new._tables = Asker(catalog), upkeep.renumbered(self._tables, catalog.tree, moved)
-        new._newcomers = Newcomers(new._tables, catalog)
+        new._hold(catalog)
+        new._tables = upkeep.renumbered(self._tables, catalog.tree, moved)
         return new
 
     # Saving
@@ -200,14 +197,14 @@ class Behaviour:
     def state(self) -> StoredBehaviour:
         older, newer = self._intake.marks()
         return {
-            "seed": self._ranker.seed,
+            "seed": self._network.seed,
             "tables": saving.stored(self._tables),
             "accounts": [list(pair) for pair in self._users.accounts.items()],
             "older_marks": older,
             "newer_marks": newer,
             "kinds": list(self._intake.kinds),
             "questions": self._questions,
-            "ranker": self._ranker.state() if self._ranker.examples else None,
+            "network": self._network.state() if self._network.examples else None,
         }
 
     @classmethod
@@ -216,7 +213,7 @@ class Behaviour:
         self._tables = saving.restored(state["tables"], len(catalog.tree.kind))
         self._users = Users(self._tables.users, state["accounts"])
         self._intake = Intake(state["kinds"], state["older_marks"], state["newer_marks"])
-        self._newcomers, self._questions = Newcomers(self._tables, catalog), state["questions"]
-        if state["ranker"]:
-            self._ranker = CandidateNetwork.restore(state["seed"], state["ranker"])
+        self._questions = state["questions"]
+        if state["network"]:
+            self._network = CandidateNetwork.restore(state["seed"], state["network"])
         return self

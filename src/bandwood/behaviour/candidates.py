@@ -12,6 +12,7 @@ from bandwood.behaviour.workspace import (
     BROAD,
     CANDIDATES,
     EVIDENCE,
+    GRADES,
     LATEST,
     MAX_GIVEN,
     OWN,
@@ -23,17 +24,18 @@ from bandwood.behaviour.workspace import (
     Slots,
     rank,
     slot_for,
+    span,
 )
 from bandwood.catalog.allowed import Allowed, count_anywhere
 from bandwood.catalog.tree import ROOT, Tree
-from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel, sum_kernel
+from bandwood.compiled import inner_kernel, shared_kernel
 
 SECOND_SOURCES = 6  # the best candidates so far, whose neighbours are read too
 LIKES = 12  # items from the tree for each of the latest two, or more if little else was found
 POPULAR_ITEMS = 24
 
 
-@lean_kernel
+@inner_kernel
 def gather(
     work: Records,
     slots: Slots,
@@ -69,8 +71,9 @@ def gather(
 def _clear(work: Records, slots: Slots) -> None:
     for slot in range(1, work.found + 1):
         slots[work.items[slot]] = 0
-        for kind in range(EVIDENCE):
-            work.evidence[slot, kind] = 0
+    for kind in range(EVIDENCE):
+        for slot in range(work.found + 1):
+            work.evidence[kind, slot] = 0
     work.found = 0
 
 
@@ -97,48 +100,59 @@ def _read_history(work: Records, slots: Slots, tables: Tables, user: int) -> Non
         step += entry.order == 0 or entry.order != order
         order, past = entry.order, work.past[work.length]
         past.item, past.step, past.ago, past.kind = entry.item, step, ago, entry.kind
-        work.evidence[slot, OWN] += 1 / (10 + step)
+        work.evidence[OWN, slot] += 1 / (10 + step)
         work.length += 1
         work.in_latest += step == 0
     work.own_end = work.found
 
 
 @inner_kernel
+def _fetch_links(work: Records, tables: Tables, leaf: int) -> None:
+    item = tables.items[leaf]
+    fetched = tables.visitors[leaf, 0, 0] + tables.visitors[leaf, -1, 0]
+    for place in range(item.start, item.start + item.size, 4):
+        fetched += tables.links[place].item
+    work.fetched = fetched
+
+
+@inner_kernel
 def _follow_links(work: Records, slots: Slots, tables: Tables) -> None:
-    evidence = work.evidence
+    for source in range(min(work.length, SOURCES)):
+        _fetch_links(work, tables, work.past[source].item)
     for source in range(min(work.length, SOURCES)):
         item = tables.items[work.past[source].item]
         lasting, quick = link_shares(item.count)
         if source < work.in_latest:
-            first, near = LATEST, 1 / min(work.in_latest, SOURCES)
+            first, near = LATEST, np.float32(1 / min(work.in_latest, SOURCES))
         else:
-            first, near = RECENT, 0.3 * 0.7 ** (source - work.in_latest)
-        far = 0.97**source / (4 * SOURCES)
-        sure = far * math.sqrt(item.count + PRIOR_COUNT)
-        for place in range(item.start, item.start + item.size):
+            first, near = RECENT, np.float32(0.3 * 0.7 ** (source - work.in_latest))
+        far = np.float32(0.97**source / (4 * SOURCES))
+        sure = far * np.float32(math.sqrt(item.count + PRIOR_COUNT))
+        for place in span(item.start, item.start + item.size):
             link = tables.links[place]
             slot = slot_for(work, slots, link.item)
             after, before, together = lasting * link.after, lasting * link.before, quick * link.together
-            evidence[slot, first] += near * after
-            evidence[slot, first + 1] += near * before
-            evidence[slot, first + 2] += near * together
-            evidence[slot, BROAD] += far * np.sqrt(np.float32(after + before + together))
-            evidence[slot, STRONG] += sure * (after + before + together)
+            work.evidence[first, slot] += near * after
+            work.evidence[first + 1, slot] += near * before
+            work.evidence[first + 2, slot] += near * together
+            work.evidence[BROAD, slot] += far * np.sqrt(after + before + together)
+            work.evidence[STRONG, slot] += sure * (after + before + together)
 
 
 @inner_kernel
 def _follow_second_links(work: Records, slots: Slots, tables: Tables, sources: int) -> None:
-    total = 0.0
+    total = np.float32(0)
     for source in range(sources):
         total += work.ranked[source].key
+        _fetch_links(work, tables, work.items[work.ranked[source].value])
     for source in range(sources):
         item = tables.items[work.items[work.ranked[source].value]]
         weight, (lasting, quick) = work.ranked[source].key / total, link_shares(item.count)
-        for place in range(item.start, item.start + item.size):
+        for place in span(item.start, item.start + item.size):
             link = tables.links[place]
             slot = slot_for(work, slots, link.item)
-            work.evidence[slot, SECOND_AFTER] += weight * lasting * link.after
-            work.evidence[slot, SECOND_BESIDE] += weight * (lasting * link.before + quick * link.together)
+            work.evidence[SECOND_AFTER, slot] += weight * lasting * link.after
+            work.evidence[SECOND_BESIDE, slot] += weight * (lasting * link.before + quick * link.together)
 
 
 @shared_kernel
@@ -146,19 +160,38 @@ def _rank_found(
     work: Records, tree: Tree, allowed: Allowed, mixture: Floats, skipped: int, wanted: int
 ) -> int:
     """Rank the items after `skipped` slots by their rough scores. Only candidates need to be allowed."""
-    end, least = as_int(0), 1e-30
-    for slot in range(skipped + 1, work.found + 1):
-        score = _rough_score(work, slot, mixture, int(slot <= work.own_end))
-        if score > least and (wanted < CANDIDATES or count_anywhere(tree, allowed, as_int(work.items[slot]))):
-            end = rank(work.ranked, as_int(0), end, wanted, np.float64(score), slot)
-            if end == wanted:
-                least = work.ranked[end - 1].key
+    _score_roughly(work, mixture[1], as_int(0), work.own_end + 1)
+    _score_roughly(work, mixture[0], work.own_end + 1, work.found + 1)
+    end, grade = as_int(0), _grade(work, skipped)
+    while grade and end < wanted:
+        slot = as_int(work.first_of_grade[grade])
+        while slot:
+            item = as_int(work.items[slot])
+            if item != ROOT and (wanted < CANDIDATES or count_anywhere(tree, allowed, item)):
+                end = rank(work.ranked, as_int(0), end, wanted, np.float64(work.rough[slot]), slot)
+            slot = as_int(work.next_of_grade[slot])
+        grade -= 1
     return int(end)
 
 
-@sum_kernel
-def _rough_score(work: Records, slot: int, mixture: Floats, own: int) -> float:
-    total = np.float32(0)
-    for kind in range(EVIDENCE):
-        total += work.evidence[slot, kind] * mixture[own, kind]
-    return float(total)
+@inner_kernel
+def _score_roughly(work: Records, weights: Floats, start: int, end: int) -> None:
+    for slot in span(start, end):
+        total = np.float32(0)
+        for kind in range(EVIDENCE):
+            total += weights[kind] * work.evidence[kind, slot]
+        work.rough[slot] = total
+
+
+@inner_kernel
+def _grade(work: Records, skipped: int) -> int:
+    """Chain the slots of nearly equal scores, so that only the best need sorting. Return the top grade."""
+    for grade in range(GRADES):
+        work.first_of_grade[grade] = 0
+    top = 0
+    for back in range(work.found - skipped):
+        slot = np.uint16(work.found - back)
+        grade = as_int(np.float32(work.rough[slot]).view(np.int32)) >> 19 & GRADES - 1
+        work.next_of_grade[slot], work.first_of_grade[grade] = work.first_of_grade[grade], slot
+        top = max(top, grade)
+    return top

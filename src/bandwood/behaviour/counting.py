@@ -27,6 +27,7 @@ from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
 WINDOW = 24  # an event is linked with so many before it
 HUMAN_PACE = 1000.0  # events in a day, past which a user's further events soon count for nothing
 NOTABLE, NEGLIGIBLE = 0.3, 0.01  # weights above which an event enters the rings, and makes links
+NEARLY_ALL = 0.95  # of a purchase's value: a refund of so much takes the purchase back
 ROOM = max(2 * MAX_HISTORY + 2, 4 * WINDOW * MAX_LINKS)  # in a pool, that is enough for any one event
 
 
@@ -44,7 +45,7 @@ def count_events(
     """Count from `start` on. Return the place of the first event that was not counted.
 
     That is where a pool needs more room, or else a step after `asked` that is drawn, at `rate`, as an
-    example for the ranker.
+    example for the network.
     """
     totals = tables.totals[0]
     for place in range(start, len(events)):
@@ -200,7 +201,7 @@ def _append(tables: Tables, event: Records, weight: float) -> int:
         place -= 1
     entry = entries[place]
     entry.item, entry.time, entry.order, entry.kind = event.item, event.time, event.order, event.kind
-    entry.weight = weight
+    entry.value, entry.weight = event.value, weight
     user.size += 1
     totals.entries += 1
     return int(place)
@@ -238,6 +239,9 @@ def _refund(tables: Tables, event: Records) -> None:
         entry = entries[place]
         in_order = event.order == 0 or event.order == entry.order
         if entry.item == event.item and entry.kind == PURCHASE and in_order:
+            if 0 < event.value < NEARLY_ALL * entry.value:  # the user keeps some of it
+                entry.value -= event.value
+                return
             if entry.weight > 0:
                 _link(tables, place, max(user.start, place - WINDOW), min(end, place + WINDOW + 1), -1.0)
                 _add_weight(item, item.last_tick, -float(entry.weight), PURCHASE, False)

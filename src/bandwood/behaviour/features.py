@@ -1,4 +1,4 @@
-"""What the ranker is told of each candidate. Every feature is positive, and the ranker takes its logarithm.
+"""What the network is told of each candidate. Every feature is positive, and the network takes its logarithm.
 
 The small constants keep each logarithm finite, and make "never" only a little less than "once".
 """
@@ -10,7 +10,7 @@ import numpy as np
 from bandwood.arrays import Doubles, Floats, Records
 from bandwood.behaviour.tables import CART, DAY, HOUR, LIFETIMES, PURCHASE, VISIT, Tables, Tokens, as_int
 from bandwood.behaviour.workspace import EVIDENCE, Slots, distance
-from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
+from bandwood.compiled import inner_kernel, shared_kernel
 
 # Where each group of features starts. The first group is the evidence itself.
 ROUGH = EVIDENCE
@@ -28,7 +28,7 @@ TOKEN_HISTORY = 192  # the latest items, whose tokens say what interests the use
 LIKENESS_SOURCES = 6
 
 
-@lean_kernel
+@inner_kernel
 def describe(
     work: Records, slots: Slots, tables: Tables, centres: Floats, tokens: Tokens, dates: Doubles, count: int
 ) -> None:
@@ -37,8 +37,9 @@ def describe(
         slot = work.ranked[row].value
         work.candidates[row] = work.items[slot]
         for kind in range(EVIDENCE):
-            work.features[row, kind] = work.evidence[slot, kind] + FLOOR
-        work.features[row, ROUGH] = work.ranked[row].key + 1e-9
+            work.features[kind, row] = work.evidence[kind, slot] + FLOOR
+        work.features[ROUGH, row] = work.ranked[row].key + 1e-9
+    _fetch(work, tables, centres, tokens, dates, count)
     _popularity(work, tables, dates, count)
     _find_habits(work, slots, count)
     _habits(work, count)
@@ -49,9 +50,22 @@ def describe(
 
 
 @inner_kernel
+def _fetch(
+    work: Records, tables: Tables, centres: Floats, tokens: Tokens, dates: Doubles, count: int
+) -> None:
+    fetched = 0.0
+    for row in range(count):
+        leaf = work.candidates[row]
+        fetched += tables.items[leaf].first_tick + tables.items[leaf].added + dates[leaf] + tokens[leaf, 0]
+        for column in range(0, centres.shape[1], 15):
+            fetched += centres[leaf, column]
+    work.fetched = fetched
+
+
+@inner_kernel
 def _put(work: Records, row: int, first: int, values: tuple[float, ...]) -> None:
     for column in range(len(values)):
-        work.features[row, first + column] = values[column]
+        work.features[first + column, row] = values[column]
 
 
 @shared_kernel
@@ -61,7 +75,7 @@ def _popularity(work: Records, tables: Tables, dates: Doubles, count: int) -> No
         item, age = tables.items[work.candidates[row]], work.now - dates[work.candidates[row]]
         for scale in range(len(LIFETIMES)):
             fading = max((item.last_tick - tick) / LIFETIMES[scale], -30.0)
-            work.features[row, POPULARITY + scale] = item.trends[scale] * math.exp(fading) + 0.2
+            work.features[POPULARITY + scale, row] = item.trends[scale] * math.exp(fading) + 0.2
         values = (
             item.count + 0.5,
             (tick - item.first_tick + 100) / (tick + 100),
@@ -230,7 +244,7 @@ def _likeness(work: Records, tables: Tables, centres: Floats, count: int) -> Non
 
 @shared_kernel
 def _request(work: Records, tables: Tables, count: int) -> None:
-    """Features that all candidates share, by which the ranker knows what kind of request this is."""
+    """Features that all candidates share, by which the network knows what kind of request this is."""
     length, given, in_visit = work.length, work.given, 0
     while in_visit < length and work.past[in_visit].ago < VISIT:
         in_visit += 1

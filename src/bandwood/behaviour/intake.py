@@ -30,7 +30,7 @@ class Intake:
     def admit(self, batch: Observations, leaves: Ints, users: Ints) -> tuple[Records, Flags]:
         """The batch as records, and which of them are new."""
         events, fresh = np.zeros(len(leaves), EVENT), np.ones(len(leaves), np.bool_)
-        events["user"], events["item"] = users, leaves
+        events["user"], events["item"], events["value"] = users, leaves, batch.value
         events["kind"] = [
             self.kinds[kind] if kind in self.kinds else self._number(kind) for kind in batch.kind
         ]

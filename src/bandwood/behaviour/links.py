@@ -1,21 +1,23 @@
 """Each item's neighbours: a hash table that doubles up to a limit, and then replaces its weakest links."""
 
+import numpy as np
+
 from bandwood.arrays import Ints, Records
 from bandwood.behaviour.tables import FEW_LINKS, MAX_ALL_LINKS, MAX_LINKS, Tables, as_int
 from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
 
 BUCKET = 8  # the places in which one neighbour may lie
 # After so many events of an item, a new link counts twice as much as its first did. "Together" forgets
-# sooner than "after" and "before", so that the ranker can see both what is recent and what lasts.
+# sooner than "after" and "before", so that the network can see both what is recent and what lasts.
 AGEING, QUICK_AGEING = 60.0, 8.0
 PRIOR_COUNT = 5.0  # keeps the links of an item with few events from counting in full
 
 
 @inner_kernel
-def link_shares(count: float) -> tuple[float, float]:
+def link_shares(count: float) -> tuple[np.float32, np.float32]:
     """The factors that turn an item's links into shares of its events: after and before, and together."""
     lasting, quick = count * (1 + count / (2 * AGEING)), count * (1 + count / (2 * QUICK_AGEING))
-    return 1 / (lasting + PRIOR_COUNT), 1 / (quick + PRIOR_COUNT)
+    return np.float32(1 / (lasting + PRIOR_COUNT)), np.float32(1 / (quick + PRIOR_COUNT))
 
 
 @shared_kernel

@@ -57,9 +57,9 @@ def search_tree(
             if tree.kind[node] == ITEM:
                 wanted -= 1
                 if origin == ROOT:
-                    work.evidence[slot_for(work, slots, node), POPULAR] += weight * math.exp(key)
+                    work.evidence[POPULAR, slot_for(work, slots, node)] += weight * math.exp(key)
                 else:
-                    work.evidence[slot_for(work, slots, node), ALIKE] += weight * math.exp(key / 2)
+                    work.evidence[ALIKE, slot_for(work, slots, node)] += weight * math.exp(key / 2)
             child = as_int(tree.first_child[node])
             while child != NO_NODE:
                 if child != searched and _is_allowed(tree, allowed, child):
@@ -85,32 +85,46 @@ def follow_tokens(work: Records, slots: Slots, tables: Tables, tokens: Tokens) -
             token = as_int(tokens[work.past[source].item, column])
             takers, weight = tables.takers[takers_of(token)], 0.6**source * (token & 15) ** 2 / 3200
             for place in range(min(takers.events, len(takers.items)) if token else 0):
-                work.evidence[slot_for(work, slots, takers.items[place]), SAME_TOKEN] += weight
+                work.evidence[SAME_TOKEN, slot_for(work, slots, takers.items[place])] += weight
 
 
 @shared_kernel
 def follow_users(work: Records, slots: Slots, tables: Tables, asker: int) -> None:
     """Add what the users who share most of the latest items took around those items."""
-    for similar in range(_rank_users(work, tables, asker)):
-        source, ring = work.ranked[similar].value // VISITORS, work.ranked[similar].value % VISITORS
-        item = work.past[source].item
-        user = tables.users[tables.visitors[item, ring, 0]]
-        shared = tables.visitors[item, ring, 1] - user.dropped
+    similar, entries, fetched = _rank_users(work, tables, asker), tables.entries, 0
+    for each in range(similar):
+        fetched += _around(work, tables, each)[0]
+    for each in range(similar):
+        start, shared, end = _around(work, tables, each)
+        for place in range(start, end, 4):
+            fetched += entries[place].item
+    work.fetched = fetched
+    for each in range(similar):
+        (start, shared, end), source = _around(work, tables, each), work.ranked[each].value // VISITORS
         # The user may have been erased since, or the history may have changed.
-        if not 0 <= shared < user.size or tables.entries[user.start + shared].item != item:
+        if not start <= shared < end or entries[shared].item != work.past[source].item:
             continue
-        start, end = max(shared - REACH, 0), min(shared + REACH + 1, user.size)
         overlap = 0.0
         for place in range(start, end):
-            slot = slots[tables.entries[user.start + place].item]
+            slot = slots[entries[place].item]
             if 0 < slot <= work.own_end:
                 overlap += 0.3 + 0.7 / math.sqrt(slot)
         weight = overlap**2 / (SIMILAR_USERS * math.sqrt((end - start) * work.own_end))
         for place in range(start, end):
-            slot = slot_for(work, slots, tables.entries[user.start + place].item)
-            work.evidence[slot, USERS_NEAR] += weight
+            slot = slot_for(work, slots, entries[place].item)
+            work.evidence[USERS_NEAR, slot] += weight
             if place > shared:
-                work.evidence[slot, USERS_NEXT] += weight / ((place - shared) * (1 + source))
+                work.evidence[USERS_NEXT, slot] += weight / ((place - shared) * (1 + source))
+
+
+@inner_kernel
+def _around(work: Records, tables: Tables, similar: int) -> tuple[int, int, int]:
+    """The places of a similar user's entries that are read: the start, the shared item's, and the end."""
+    source, ring = divmod(work.ranked[similar].value, VISITORS)
+    item = work.past[source].item
+    user = tables.users[tables.visitors[item, ring, 0]]
+    shared = user.start + tables.visitors[item, ring, 1] - user.dropped
+    return max(shared - REACH, user.start), shared, min(shared + REACH + 1, user.start + user.size)
 
 
 @inner_kernel

@@ -33,11 +33,13 @@ TRENDING = 2  # the lifetime by which popular candidates are found
 KINDS = ("view", "cart", "purchase", "refund", "impression")
 VIEW, CART, PURCHASE, REFUND, IMPRESSION = range(5)
 
-# An event on its way into the tables. `user` is a row of `Tables.users`, and `item` a leaf.
-EVENT = np.dtype([("user", "i4"), ("item", "i4"), ("time", "u4"), ("order", "u2"), ("kind", "u2")])
+# An event on its way into the tables. `user` is a row of `Tables.users`, `item` a leaf, and `order` a short
+# hash or 0. `value` is NaN if it is unknown.
+_HAPPENING = [("item", "i4"), ("time", "u4"), ("value", "f4"), ("order", "u2"), ("kind", "u2")]
+EVENT = np.dtype([*_HAPPENING, ("user", "i4")])
 
-# One event of a history. `order` is a short hash, or 0; `weight` is what the event added to the counts.
-ENTRY = np.dtype([("item", "i4"), ("time", "u4"), ("weight", "f4"), ("order", "u2"), ("kind", "u2")])
+# One event of a history. `weight` is what it added to the counts, and `value` is less any refunds.
+ENTRY = np.dtype([*_HAPPENING, ("weight", "f4")])
 
 # How often a neighbour came after an item, before it, and near it: above all in the same order or hour.
 LINK = np.dtype([("item", "i4"), ("after", "f4"), ("before", "f4"), ("together", "f4")])
@@ -80,6 +82,7 @@ TOTALS = np.dtype(
         ("steps", "i8"),  # orders, and events that are in none
         ("tick", "f8"),  # the sum of all events' weights
         ("time", "i8"),  # of the latest event
+        ("added", "i8"),  # the latest of the items' times of joining
         ("entries", "i8"),  # in all histories
         ("links", "i8"),
         ("entries_end", "i8"),  # where the free part of each pool starts

@@ -5,26 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandwood.arrays import Ints, Records
+from bandwood.arrays import Ints, Records, grown
 from bandwood.behaviour.counting import ROOM
 from bandwood.behaviour.links import renumber
 from bandwood.behaviour.tables import MAX_ALL_LINKS, MAX_HISTORY, Tables, empty_tables
 from bandwood.catalog.tree import NO_NODE, Tree
 
 
-def extended(array: NDArray[Any], length: int) -> NDArray[Any]:
-    """`array` with at least `length` rows. The zeros that it gains take no memory until they are used."""
-    if len(array) >= length:
-        return array
-    larger = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger
-
-
 def with_nodes(tables: Tables, nodes: int) -> Tables:
-    items, visitors, peaks = (
-        extended(array, nodes) for array in (tables.items, tables.visitors, tables.peaks)
-    )
+    items, visitors, peaks = (grown(array, nodes) for array in (tables.items, tables.visitors, tables.peaks))
     return tables._replace(items=items, visitors=visitors, peaks=peaks)
 
 

@@ -1,6 +1,8 @@
 """The memory in which one request is worked out, and small tools for the kernels that fill it.
 
-It is a single record, which is cheap to hand to a kernel.
+It is a single record, which is cheap to hand to a kernel. A request spends much of its time waiting for
+memory, and reads that no branch depends on wait together. So kernels first `fetch` what they will need: they
+read a number from each cache line, and leave the sum in `fetched` so that the compiler keeps the reads.
 """
 
 from typing import TypeAlias
@@ -9,16 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandwood.arrays import Floats, Records
-from bandwood.behaviour.tables import MAX_HISTORY, MAX_LINKS, as_int
+from bandwood.behaviour.tables import MAX_HISTORY, MAX_LINKS
 from bandwood.compiled import inner_kernel, sum_kernel
 
-Slots: TypeAlias = NDArray[np.int16]  # by node: its row of evidence in the workspace, or 0
+Slots: TypeAlias = NDArray[np.uint16]  # by node: its column of evidence in the workspace, or 0
 
+CACHE_LINE = 64  # bytes
 CANDIDATES = 96
 MAX_GIVEN = 64  # the latest of a request's given items that are read
 SOURCES = 24  # the latest items of a request, whose neighbours are read
 MAX_PAST = MAX_HISTORY + MAX_GIVEN
 MAX_FOUND = MAX_PAST + 2 * SOURCES * MAX_LINKS  # more than all sources of candidates can give
+GRADES = 4096  # of rough scores: the exponent of a float32, and the next four bits
 
 # The kinds of evidence that make an item a candidate.
 LATEST = 0  # three kinds: the links after, before and together, of the latest step's items
@@ -45,6 +49,12 @@ INTEREST = np.dtype([("latest", "f4"), ("recent", "f4"), ("times", "f4"), ("toda
 
 WORKSPACE = np.dtype(
     [
+        # The candidates, a column each. These rows come first, so that they start at cache lines.
+        ("features", "f4", (FEATURES, CANDIDATES)),
+        ("logarithms", "f4", (FEATURES, CANDIDATES)),
+        ("unit", "f4", CANDIDATES),  # of the network's hidden layer
+        ("scores", "f4", CANDIDATES),
+        ("candidates", "i4", CANDIDATES),
         # The request's history, latest first. Given items come first, and are its step 0.
         ("past", PAST, MAX_PAST),
         ("length", "i8"),
@@ -55,30 +65,44 @@ WORKSPACE = np.dtype(
         ("found", "i8"),
         ("own_end", "i8"),
         ("items", "i4", MAX_FOUND),
-        ("evidence", "f4", (MAX_FOUND, EVIDENCE)),
+        ("evidence", "f4", (EVIDENCE, MAX_FOUND)),
+        ("rough", "f4", MAX_FOUND),
         # Room for the work of one kernel.
         ("ranked", RANKED, 4 * CANDIDATES),
         ("tally", RANKED, 512),
+        ("first_of_grade", "u2", GRADES),
+        ("next_of_grade", "u2", MAX_FOUND),
+        ("fetched", "f8"),
         ("rows", "i4", MAX_PAST + 1),  # by the slot of an own item
         ("habits", HABIT, CANDIDATES),
         ("no_habit", HABIT, (1,)),  # always zero
         ("interests", INTEREST, 4096),
-        # The answer.
-        ("candidates", "i4", CANDIDATES),
-        ("features", "f4", (CANDIDATES, FEATURES)),
     ]
 )
 
 
+def new_workspace() -> Records:
+    memory = np.zeros(WORKSPACE.itemsize + CACHE_LINE, np.uint8)
+    return np.frombuffer(memory.data, WORKSPACE, 1, -memory.ctypes.data % CACHE_LINE)[0]
+
+
 @inner_kernel
 def slot_for(work: Records, slots: Slots, item: int) -> int:
-    """The item's row of evidence, which is made if need be. A branch here would be unpredictable."""
-    slot = as_int(slots[item])
-    new = slot == 0
+    """The item's column of evidence, which is made if need be. A branch here would be unpredictable.
+
+    Unsigned indices skip Numba's check for negative ones.
+    """
+    node = np.uint32(item)
+    new = slots[node] == 0
     work.found += new
-    slot += new * work.found
-    slots[item], work.items[slot] = slot, item
-    return int(slot)
+    slot = np.uint16(slots[node] + new * work.found)
+    slots[node], work.items[slot] = slot, item
+    return slot  # type: ignore[return-value]
+
+
+@inner_kernel
+def span(start: int, end: int) -> range:
+    return range(np.uint64(start), np.uint64(end))
 
 
 @inner_kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwood.arrays import Doubles, Floats, Ints
-from bandwood.catalog.allowed import Allowed, count_anywhere, path_length, shift, with_room
+from bandwood.catalog.allowed import Allowed, count_anywhere
 from bandwood.catalog.layers import cluster_of, layer, layer_sizes
 from bandwood.catalog.tree import NO_NODE, ROOT, Tree
 from bandwood.compiled import kernel
@@ -57,10 +57,7 @@ def read_choices(
     same_in_every_position = draws.shape[1] == 1 or (menu.nodes == allowed.top).all()
     for depth in range(1, len(layers)):
         clusters = layers[depth, items.clip(ROOT)]
-        if same_in_every_position:
-            whole = chances(tree, allowed, menu, clusters)
-        else:
-            whole = _chances_after(tree, allowed, menu, clusters, lists)
+        whole = chances(tree, allowed, menu, clusters, None if same_in_every_position else lists[:, :-1])
         choices.members[:, depth] = _members(tree, allowed, clusters) * shown
         np.divide(whole, choices.members[:, depth], out=choices.chances[:, depth], where=shown)
     return choices
@@ -72,17 +69,3 @@ def _members(tree: Tree, allowed: Allowed, clusters: Ints) -> Doubles:
     for row in range(len(clusters)):
         members[row] = count_anywhere(tree, allowed, clusters[row])
     return members
-
-
-@kernel
-def _chances_after(tree: Tree, allowed: Allowed, menu: Menu, targets: Ints, lists: Ints) -> Doubles:
-    """Each row's chance of its target in the last slot of its list, given the slots before."""
-    result = np.empty(len(targets))
-    for row in range(len(targets)):
-        left = allowed
-        for slot in range(lists.shape[1] - 1):
-            left = with_room(left, path_length(tree, lists[row, slot]))
-            shift(tree, left, lists[row, slot], -1)
-        one = Menu(menu.starts[row : row + 2], *menu[1:])
-        result[row] = chances(tree, left, one, targets[row : row + 1])[0]
-    return result

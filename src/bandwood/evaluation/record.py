@@ -60,7 +60,7 @@ class Record:
             if query := self._query(request, now):
                 self._ask(query, contexts[group], start + group)
                 if query.blend and query.blend.is_personal:
-                    affinities[group] = query.blend.affinities.of(self.items[start + group].tolist())
+                    affinities[group] = query.blend.affinities.of(self.items[start + group])
                     self.is_personal |= bool(request.user or request.given)
         if not self.candidate.learns:
             return

@@ -4,20 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy import ascontiguousarray
 
 from bandwood.arrays import Doubles, Ints, Longs
-from bandwood.catalog.allowed import (
-    Allowed,
-    count,
-    count_anywhere,
-    holds,
-    nth_item,
-    path_length,
-    shift,
-    with_room,
-)
-from bandwood.catalog.tree import NO_NODE, ROOT, Tree
-from bandwood.compiled import inner_kernel, kernel
+from bandwood.catalog.allowed import Allowed, count, count_anywhere, holds, nth_item
+from bandwood.catalog.tree import ITEM, ROOT, Tree
+from bandwood.compiled import inner_kernel, lean_kernel, with_fixed_types
 
 # One menu fills this many slots. A longer list asks for another, without the items already drawn.
 SLOTS_PER_MENU = 8
@@ -25,6 +17,10 @@ SLOTS_PER_MENU = 8
 TIER = 1000.0
 # A log weight this far below the highest counts as no weight.
 NEGLIGIBLE = 50.0
+
+# The rows of the work on one context. For each entry: its allowed items that are left, the chance that it
+# gives to each of them, and its weight.
+INSIDE, EACH, WEIGHT = range(3)
 
 
 class Menu(NamedTuple):
@@ -56,146 +52,151 @@ class Slates(NamedTuple):
 def draw(tree: Tree, allowed: Allowed, menu: Menu, draws: Doubles) -> Slates:
     """Fill a slot for each uniform number in `draws` (contexts, slots). Enough items must be allowed."""
     slates = Slates(np.empty(draws.shape, np.int32), np.empty(draws.shape), np.empty(draws.shape))
-    _draw(tree, allowed, menu, draws, *slates)
+    _draw(tree, allowed, _typed(menu), np.empty((3, len(menu.nodes))), ascontiguousarray(draws), slates)
     return slates
 
 
-@kernel
-def chances(tree: Tree, allowed: Allowed, menu: Menu, targets: Ints) -> Doubles:
+def chances(tree: Tree, allowed: Allowed, menu: Menu, targets: Ints, after: Ints | None = None) -> Doubles:
     """For each context, the chance that the next slot goes to its target: an item, or any in a cluster.
 
-    `allowed` leaves out the items of earlier slots, even those that this menu was made with.
+    The items of earlier slots are either left out of `allowed`, or drawn from it and in `after`, a row each.
     """
-    result = np.zeros(len(targets))
-    each, inside = _scratch(menu)
-    for row in range(len(targets)):
-        if count_anywhere(tree, allowed, targets[row]):
-            _count_entries(tree, allowed, menu, row, inside)
-            anywhere = _weigh(tree, allowed, menu, row, inside, each)
-            result[row] = _chance(tree, allowed, menu, row, each, anywhere, targets[row])
-    return result
+    after = np.zeros((len(targets), 0), np.int32) if after is None else ascontiguousarray(after)
+    found = np.zeros(len(targets))
+    _chances(tree, allowed, _typed(menu), np.empty((3, len(menu.nodes))), targets, after, found)
+    return found
 
 
-@kernel
-def _draw(
-    tree: Tree,
-    allowed: Allowed,
-    menu: Menu,
-    draws: Doubles,
-    items: Ints,
-    probabilities: Doubles,
-    scores: Doubles,
+def _typed(menu: Menu) -> Menu:
+    """A policy's own arrays may have any type and layout, and the kernel reads them unchecked."""
+    return Menu(
+        ascontiguousarray(menu.starts, np.int64),
+        ascontiguousarray(menu.nodes, np.int32),
+        ascontiguousarray(menu.log_weights, float),
+        ascontiguousarray(menu.scores, float),
+        float(menu.spread),
+        ascontiguousarray(menu.tail_log_weights, float),
+        float(menu.tail_share),
+    )
+
+
+@lean_kernel
+def _chances(
+    tree: Tree, allowed: Allowed, menu: Menu, work: Doubles, targets: Ints, after: Ints, found: Doubles
 ) -> None:
-    each, inside = _scratch(menu)
-    slots, left, room = draws.shape[1], allowed, 0
+    for row in range(len(targets)):
+        target, first, total = targets[row], menu.starts[row], _count_entries(tree, allowed, menu, row, work)
+        members = count_anywhere(tree, allowed, target)
+        for item in after[row]:
+            _take(tree, menu, row, work, item)
+            members -= holds(tree, target, item)
+        found[row] = members * _weigh(menu, row, work, total - after.shape[1])
+        for entry in range(menu.starts[row + 1] - first if members else 0):
+            if holds(tree, menu.nodes[first + entry], target):
+                found[row] += work[EACH, entry] * members
+            elif holds(tree, target, menu.nodes[first + entry]):
+                found[row] += work[EACH, entry] * work[INSIDE, entry]
+
+
+@with_fixed_types
+@lean_kernel
+def _draw(tree: Tree, allowed: Allowed, menu: Menu, work: Doubles, draws: Doubles, out: Slates) -> None:
     for row in range(len(draws)):
-        first, entries = menu.starts[row], menu.starts[row + 1] - menu.starts[row]
-        _count_entries(tree, left, menu, row, inside)
-        for slot in range(slots):
-            anywhere = _weigh(tree, left, menu, row, inside, each)
-            item = _pick(tree, left, menu, row, inside, each, anywhere, draws[row, slot])
-            items[row, slot], probabilities[row, slot], scores[row, slot] = item, anywhere, np.nan
-            node = item
-            while node != NO_NODE:
-                for entry in range(entries):
-                    if menu.nodes[first + entry] == node:
-                        probabilities[row, slot] += each[entry]
-                        inside[entry] -= 1
-                        if math.isnan(scores[row, slot]):
-                            scores[row, slot] = menu.scores[first + entry]
-                node = tree.parent[node]
-            if slot + 1 < slots:
-                if room < path_length(tree, item):
-                    room = path_length(tree, item) * slots + len(left.table) // 8
-                    left = with_room(left, room)
-                room -= path_length(tree, item)
-                shift(tree, left, item, -1)
-        # Putting the items back costs less than a copy of the filter for each row.
-        for slot in range(slots - 1):
-            shift(tree, left, items[row, slot], 1)
-
-
-@kernel
-def _scratch(menu: Menu) -> tuple[Doubles, Longs]:
-    longest = 0
-    for row in range(len(menu.starts) - 1):
-        longest = max(longest, menu.starts[row + 1] - menu.starts[row])
-    return np.empty(2 * longest), np.empty(longest, np.int64)
+        total = _count_entries(tree, allowed, menu, row, work)
+        for slot in range(draws.shape[1]):
+            anywhere = _weigh(menu, row, work, total - slot)
+            node, members, rank = _pick(allowed, menu, row, work, total - slot, anywhere, draws[row, slot])
+            item = out.items[row, slot] = _nth_left(tree, allowed, node, members, rank, out.items[row, :slot])
+            chance, out.scores[row, slot] = _take(tree, menu, row, work, item)
+            out.probabilities[row, slot] = anywhere + chance
 
 
 @inner_kernel
-def _count_entries(tree: Tree, allowed: Allowed, menu: Menu, row: int, inside: Longs) -> None:
-    unfiltered = allowed.top == ROOT and count(tree, allowed, ROOT) == tree.size[ROOT]
+def _take(tree: Tree, menu: Menu, row: int, work: Doubles, item: int) -> tuple[float, float]:
+    """Take an item out of its entries. Return the chance that they gave it, and its score."""
+    first, chance, score = menu.starts[row], 0.0, np.nan
+    for entry in range(menu.starts[row + 1] - first):
+        node = menu.nodes[first + entry]
+        if node == item or (tree.kind[node] != ITEM and holds(tree, node, item)):
+            work[INSIDE, entry] -= 1
+            chance += work[EACH, entry]
+            score = menu.scores[first + entry] if math.isnan(score) else score
+    return chance, score
+
+
+@inner_kernel
+def _count_entries(tree: Tree, allowed: Allowed, menu: Menu, row: int, work: Doubles) -> int:
+    """Returns the number of all allowed items."""
+    total = count(tree, allowed, allowed.top)
+    unfiltered = allowed.top == ROOT and total == tree.size[ROOT]
     for entry in range(menu.starts[row + 1] - menu.starts[row]):
         node = menu.nodes[menu.starts[row] + entry]
-        inside[entry] = tree.size[node] if unfiltered else count_anywhere(tree, allowed, node)
+        work[INSIDE, entry] = tree.size[node] if unfiltered else count_anywhere(tree, allowed, node)
+    return total
 
 
 @inner_kernel
-def _weigh(tree: Tree, allowed: Allowed, menu: Menu, row: int, inside: Longs, each: Doubles) -> float:
-    """Set the chance that each entry gives to each of its items; return what every allowed item gets too."""
+def _weigh(menu: Menu, row: int, work: Doubles, left: int) -> float:
+    """Set the chance that each entry gives to each of its items; return what all that are left get too."""
     first, last = menu.starts[row], menu.starts[row + 1]
     for entry in range(last - first):
-        each[entry] = 0
-    weighted = _share_out(
-        menu.log_weights[first:last], (1 - menu.spread) * (1 - menu.tail_share), inside, each
-    )
+        work[EACH, entry] = 0
+    weighted = _share_out(menu.log_weights[first:last], (1 - menu.spread) * (1 - menu.tail_share), work)
     if menu.tail_share:
-        _share_out(menu.tail_log_weights[first:last], (1 - menu.spread) * menu.tail_share, inside, each)
-    return (menu.spread if weighted else 1.0) / max(count(tree, allowed, allowed.top), 1)
+        _share_out(menu.tail_log_weights[first:last], (1 - menu.spread) * menu.tail_share, work)
+    return (menu.spread if weighted else 1.0) / max(left, 1)
 
 
 @inner_kernel
-def _share_out(log_weights: Doubles, share: float, inside: Longs, each: Doubles) -> bool:
-    """Add a share of the chances to `each`, by weight. Say whether any entry had an item left to take it."""
-    highest, total, spare = -np.inf, 0.0, len(each) // 2
+def _share_out(log_weights: Doubles, share: float, work: Doubles) -> bool:
+    """Give the entries a share of the chances, by weight. Say whether any had an item left to take it."""
+    highest, total = -np.inf, 0.0
     for entry in range(len(log_weights)):
-        if inside[entry]:
+        if work[INSIDE, entry]:
             highest = max(highest, log_weights[entry])
     for entry in range(len(log_weights)):
-        counts = inside[entry] and log_weights[entry] > highest - NEGLIGIBLE
-        each[spare + entry] = math.exp(log_weights[entry] - highest) if counts else 0.0
-        total += each[spare + entry] * inside[entry]
+        counts = work[INSIDE, entry] and log_weights[entry] > highest - NEGLIGIBLE
+        work[WEIGHT, entry] = math.exp(log_weights[entry] - highest) if counts else 0.0
+        total += work[WEIGHT, entry] * work[INSIDE, entry]
     scale = share / total if total else 0.0
     for entry in range(len(log_weights)):
-        each[entry] += scale * each[spare + entry]
+        work[EACH, entry] += scale * work[WEIGHT, entry]
     return total > 0
 
 
 @inner_kernel
 def _pick(
-    tree: Tree,
-    allowed: Allowed,
-    menu: Menu,
-    row: int,
-    inside: Longs,
-    each: Doubles,
-    anywhere: float,
-    dice: float,
-) -> int:
-    """Lay the entries' items end to end, each as long as its chance, and take the one at `dice`."""
-    node, members, chance = allowed.top, count(tree, allowed, allowed.top), anywhere
+    allowed: Allowed, menu: Menu, row: int, work: Doubles, left: int, anywhere: float, dice: float
+) -> tuple[int, int, int]:
+    """Lay the entries' items end to end, each as long as its chance, and find the one at `dice`.
+
+    Returns its entry's node, the number of items left there, and its rank among them.
+    """
+    node, members, chance = allowed.top, float(left), anywhere
     for entry in range(menu.starts[row + 1] - menu.starts[row]):
         if dice < members * chance:
             break
-        if each[entry] > 0:
+        if work[EACH, entry] > 0:
             dice -= members * chance
-            node, members, chance = menu.nodes[menu.starts[row] + entry], inside[entry], each[entry]
-    start = allowed.top if holds(tree, node, allowed.top) else node
-    return nth_item(tree, allowed, start, int(min(dice / chance, members - 1)))
+            node = menu.nodes[menu.starts[row] + entry]
+            members, chance = work[INSIDE, entry], work[EACH, entry]
+    return node, int(members), int(min(dice / chance, members - 1))
 
 
 @inner_kernel
-def _chance(
-    tree: Tree, allowed: Allowed, menu: Menu, row: int, each: Doubles, anywhere: float, target: int
-) -> float:
-    members = count_anywhere(tree, allowed, target)
-    total = anywhere * members
-    for entry in range(menu.starts[row + 1] - menu.starts[row]):
-        node = menu.nodes[menu.starts[row] + entry]
-        if each[entry] > 0:
-            if holds(tree, node, target):
-                total += each[entry] * members
-            elif holds(tree, target, node):
-                total += each[entry] * count_anywhere(tree, allowed, node)
-    return total
+def _nth_left(tree: Tree, allowed: Allowed, node: int, members: int, rank: int, drawn: Ints) -> int:
+    """One of the `members` under a node that are allowed and not yet drawn: another for each rank.
+
+    An item that was drawn passes its rank on to one of those that the ranks no longer reach.
+    """
+    if tree.kind[node] == ITEM:
+        return node
+    node = allowed.top if holds(tree, node, allowed.top) else node
+    while True:
+        item, rank = nth_item(tree, allowed, node, rank), members
+        for slot in range(len(drawn)):
+            if drawn[slot] == item:
+                break
+            rank += holds(tree, node, drawn[slot])
+        else:
+            return item

@@ -16,7 +16,7 @@ from bandwood.context.encoder import Checked, Flat
 from bandwood.errors import BandwoodError, UnknownDecision, brief
 from bandwood.observations.sources import EventSource
 from bandwood.recommender import events
-from bandwood.recommender.blend import affinities_of
+from bandwood.recommender.affinities import affinities_of
 from bandwood.recommender.clicks import Click, Credit
 from bandwood.recommender.events import Event
 from bandwood.recommender.inputs import as_float, as_id, as_ids, as_name
@@ -196,11 +196,11 @@ class Engine(Listener):
     def _newcomer_offsets(self, items: Ints) -> Doubles | None:
         """What behaviour adds for a newcomer. If the policy learned it too, popularity would count twice."""
         model = self.model
-        if not (model.takes_offsets and model.behaviour.events):
+        if not model.is_personal(NO_ITEMS):
             return None
         affinities = affinities_of(model.behaviour.suggest(None, NO_ITEMS, math.inf, EVERYTHING))
         weight = model.placements[DEFAULT_PLACEMENT].weights[AFFINITY]
-        return np.asarray(weight * np.array(affinities.of(items.tolist())))
+        return np.asarray(weight * affinities.of(items))
 
     def _count_outcome(self) -> None:
         self.model.conversions.until_estimate -= 1

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bandwood.arrays import Ints
 from bandwood.behaviour import Behaviour
 from bandwood.catalog import Catalog, ItemColumns
 from bandwood.catalog.tree import NO_NODE
@@ -52,6 +53,10 @@ class Model:
     def takes_offsets(self) -> bool:
         """Whether the policy can learn what behaviour and placements leave unexplained."""
         return hasattr(self.learner, "log_odds")
+
+    def is_personal(self, given: Ints) -> bool:
+        """Whether behaviour has a say in a request with these given items."""
+        return self.takes_offsets and bool(len(given) or self.behaviour.events)
 
     def settings_change(self, given: dict[str, Any]) -> SettingsChanged | None:
         """The event that brings in these settings, or None if they hold already. Changes nothing."""

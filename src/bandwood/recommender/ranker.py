@@ -140,11 +140,12 @@ class Ranker:
 
     def _needs_blend(self, request: Request, given: Ints) -> bool:
         model = self.model
-        is_plain = not (model.behaviour.events or len(given)) and request.placement == DEFAULT_PLACEMENT
+        is_placed = request.placement != DEFAULT_PLACEMENT and model.takes_offsets
         return (
-            bool(request.boost)
+            model.is_personal(given)
+            or is_placed
+            or bool(request.boost)
             or model.settings.objective != "clicks"
-            or (not is_plain and model.takes_offsets)
         )
 
     def _allowed(self, request: Request, given: Ints) -> Allowed:
@@ -189,9 +190,9 @@ class Ranker:
                 items[:, slot] = pin.item
         scores = lists.scores if (low, high) == (0, 1) else low + (high - low) * lists.scores
         blend = query.blend
-        affinities = (
-            list(map(blend.affinities.of, lists.items.tolist())) if blend and blend.is_personal else None
-        )
+        affinities: Any = None
+        if blend and blend.is_personal:
+            affinities = blend.affinities.of(lists.items.ravel()).reshape(items.shape).tolist()
         return Lists(items, lists.probabilities, scores, affinities)
 
 

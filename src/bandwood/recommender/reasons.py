@@ -13,7 +13,7 @@ from bandwood.recommender.request import Request
 
 def reasons(model: Model, request: Request, pins: Sequence[Pin], given: Ints, leaf: int) -> list[str]:
     found = [f"pinned to slot {pin.slot}" for pin in pins if pin.leaf == leaf]
-    if model.takes_offsets and (model.behaviour.events or len(given)):
+    if model.is_personal(given):
         words, other = model.behaviour.reason(request.user, given, leaf)
         if words:
             found.append(words if other == NO_NODE else f"{words} {model.catalog.name(other)}")

@@ -5,7 +5,7 @@ from typing import TypedDict
 from bandwood.arrays import Floats, Ints, Longs, Records
 
 
-class StoredRanker(TypedDict):
+class StoredNetwork(TypedDict):
     examples: int
     buffer: Records
     mixture: Floats
@@ -39,4 +39,4 @@ class StoredBehaviour(TypedDict):
     newer_marks: Records
     kinds: list[str]
     questions: int
-    ranker: StoredRanker | None  # None until it has an example
+    network: StoredNetwork | None  # None until it has an example

@@ -8,10 +8,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bandwood.arrays import Flags, Floats, Longs
+from bandwood.arrays import Flags, Floats, Longs, Records
 from bandwood.behaviour.features import AGE, FLOOR, GIVEN, HABITS, ROUGH, TOKENS
 from bandwood.behaviour.workspace import CANDIDATES, EVIDENCE, FEATURES
-from bandwood.storage.schema.behaviour import StoredRanker
+from bandwood.compiled import inner_kernel
+from bandwood.storage.schema.behaviour import StoredNetwork
 
 HIDDEN = 48
 LINEAR, OUTPUT = HIDDEN, HIDDEN + 1  # the columns of the weights that follow the hidden units'
@@ -31,6 +32,16 @@ EXAMPLE = np.dtype(
 FIRST_MIXTURE = np.array(
     [0.6, 0.3, 0.6, 0.4, 0.2, 0.3, 0.2, 0.1, 0.2, 0.1, 0.3, 0.2, 0.3, 0.1, 0.5, 0.005], "f4"
 )
+_LOG_2, _BITS_OF_ROOT_HALF = np.log(np.float32(2)), np.float32(0.5**0.5).view(np.int32)
+_ANY_RANGE = np.full((2, FEATURES), [[-np.inf], [np.inf]], np.float32)
+
+
+class Weights(NamedTuple):
+    """What a request reads of the network."""
+
+    mixture: Floats
+    layers: Floats
+    limits: Floats  # the lowest and highest logarithm of each feature
 
 
 class Batch(NamedTuple):
@@ -53,16 +64,11 @@ class CandidateNetwork:
         self._moments = np.zeros((2, *self._weights.shape), np.float32)
         self._covariance = np.zeros((FEATURES, FEATURES), np.float32)
         self._whitening = np.eye(FEATURES, dtype=np.float32)
-        self._range = np.full((2, FEATURES), [[np.inf], [-np.inf]], np.float32)  # of the features in training
+        self._range = -_ANY_RANGE  # of the features in training
 
-    def scores(self, features: Floats) -> Floats:
-        """Log-probabilities, but for a constant."""
-        logs = np.log(features)
-        if self.examples >= BATCH:
-            # The network can say anything outside the range that it was trained on, such as of an item
-            # bought a minute ago in a shop whose customers come back weekly.
-            np.minimum(np.maximum(logs, self._range[0], out=logs), self._range[1], out=logs)
-        return forward(self._average, logs)[0]
+    @property
+    def serving(self) -> Weights:
+        return Weights(self.mixture, self._average, self._range if self.examples >= BATCH else _ANY_RANGE)
 
     def learn(self, features: Floats, wanted: Floats, importing: bool = False) -> None:
         """`wanted` has a weight for each candidate, which is 0 if the user did not take it.
@@ -144,7 +150,7 @@ class CandidateNetwork:
         least = FIRST_MIXTURE * np.array([[0.03], [1e-4]], np.float32)
         self.mixture = (self.mixture * np.exp(rate * change)).clip(least, 100 * FIRST_MIXTURE)
 
-    def state(self) -> StoredRanker:
+    def state(self) -> StoredNetwork:
         return {
             "examples": self.examples,
             "buffer": self._buffer[: self.examples].copy(),
@@ -158,7 +164,7 @@ class CandidateNetwork:
         }
 
     @classmethod
-    def restore(cls, seed: int, state: StoredRanker) -> Self:
+    def restore(cls, seed: int, state: StoredNetwork) -> Self:
         self = cls(seed)
         self.examples, self._buffer[: len(state["buffer"])] = state["examples"], state["buffer"]
         self.mixture[:], self._weights[:], self._average[:] = (
@@ -171,11 +177,53 @@ class CandidateNetwork:
         return self
 
 
+@inner_kernel
+def score(work: Records, serving: Weights) -> None:
+    """Fill `work.scores` with log-probabilities, but for a constant. This is `forward`, for one request."""
+    inputs, weights, limits = work.logarithms, serving.layers, serving.limits
+    for row in range(CANDIDATES):
+        work.scores[row] = 0
+    for feature in range(FEATURES):
+        # The network can say anything outside the range that it was trained on, such as of an item
+        # bought a minute ago in a shop whose customers come back weekly.
+        low, high, weight = limits[0, feature], limits[1, feature], weights[feature, LINEAR]
+        for row in range(CANDIDATES):
+            inputs[feature, row] = min(max(_logarithm(work.features[feature, row]), low), high)
+            work.scores[row] += weight * inputs[feature, row]
+    for unit in range(HIDDEN):
+        for row in range(CANDIDATES):
+            work.unit[row] = 0
+        for at in range(0, FEATURES, 4):  # four at a time, since stores are what this loop waits for
+            a, b, c, d = (
+                weights[at, unit],
+                weights[at + 1, unit],
+                weights[at + 2, unit],
+                weights[at + 3, unit],
+            )
+            for row in range(CANDIDATES):
+                pair = a * inputs[at, row] + b * inputs[at + 1, row]
+                work.unit[row] += pair + c * inputs[at + 2, row] + d * inputs[at + 3, row]
+        weight = weights[unit, OUTPUT]
+        for row in range(CANDIDATES):
+            work.scores[row] += weight * max(work.unit[row], np.float32(0))
+
+
+@inner_kernel
+def _logarithm(value: np.float32) -> np.float32:
+    """To four decimals, and unlike the library's it vectorises: the exponent, and a series for the rest."""
+    bits, one = np.float32(value).view(np.int32), np.float32(1)
+    exponent = np.int32(bits - _BITS_OF_ROOT_HALF) >> 23
+    rest = np.int32(bits - (exponent << 23)).view(np.float32)
+    ratio = (rest - one) / (rest + one)
+    series = (ratio + ratio) * (one + ratio * ratio * np.float32(1 / 3))
+    return np.float32(np.float32(exponent) * _LOG_2 + series)
+
+
 def forward(weights: Floats, features: Floats) -> tuple[Floats, Floats]:
     """The scores, and the hidden units. Each example is a product of its own, too small to start threads."""
-    hidden = features @ weights[:, :HIDDEN]
-    np.maximum(hidden, 0, out=hidden)
-    return hidden @ weights[:HIDDEN, OUTPUT] + features @ weights[:, LINEAR].copy(), hidden
+    units = features @ weights
+    hidden = np.maximum(units[..., :HIDDEN], 0)
+    return hidden @ weights[:HIDDEN, OUTPUT] + units[..., LINEAR], hidden
 
 
 def gradient(weights: Floats, batch: Batch) -> Floats:

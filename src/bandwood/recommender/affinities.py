@@ -1,0 +1,54 @@
+"""Behaviour's say in a list: how many times likelier than its average candidate it finds each item."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bandwood.arrays import Doubles, Ints
+from bandwood.behaviour import Suggestions
+from bandwood.catalog.allowed import NO_ITEMS
+from bandwood.compiled import lean_kernel
+
+MISTAKEN = 0.1  # the share of choices that ignore behaviour, which bounds how low it can put an item
+OUTSIDER_GAP = 1.0  # how far an item that behaviour did not suggest is below the last that it did
+
+
+class Affinities(NamedTuple):
+    """As logarithms, best first."""
+
+    items: Ints
+    values: Doubles
+    floor: float  # for any other item
+
+    def of(self, items: Ints) -> Doubles:
+        values = np.empty(len(items))
+        _look_up(*self, items, values)
+        return values
+
+    def extended(self, later: "Affinities") -> "Affinities":
+        """An item that both have keeps its first affinity."""
+        new = ~np.isin(later.items, self.items)
+        items, values = np.r_[self.items, later.items[new]], np.r_[self.values, later.values[new]]
+        return Affinities(items, values, later.floor)
+
+
+NO_AFFINITIES = Affinities(NO_ITEMS, np.zeros(0), 0.0)
+
+
+def affinities_of(suggestions: Suggestions, first: Affinities = NO_AFFINITIES) -> Affinities:
+    """A long list asks again for the items that are left, and their scale is joined to the `first`."""
+    items, chances = suggestions
+    if not len(items):
+        return NO_AFFINITIES._replace(floor=first.floor)
+    scale = np.exp(first.of(items[:1])) / chances[0] if len(first.items) else len(items)
+    values = np.log(scale * chances + MISTAKEN)
+    return Affinities(items, values, float(values[-1]) - OUTSIDER_GAP)
+
+
+@lean_kernel
+def _look_up(known: Ints, values: Doubles, floor: float, items: Ints, found: Doubles) -> None:
+    for row in range(len(items)):
+        place = 0
+        while place < len(known) and known[place] != items[row]:
+            place += 1
+        found[row] = values[place] if place < len(known) else floor
