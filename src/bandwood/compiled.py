@@ -28,6 +28,11 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, **_LEAN)
 
 
+def brief_kernel(function: Function) -> Function:
+    """A lean kernel that keeps the GIL, since among busy threads getting it back would take longer."""
+    return _compile(function, **_LEAN, nogil=False)
+
+
 def sum_kernel(function: Function) -> Function:
     """A lean kernel that only reads, and may add in any order so that its sum vectorises.
 
@@ -68,6 +73,6 @@ def _compile(function: Function, **options: Any) -> Function:
     numba.config.CACHE_LOCATOR_CLASSES = f"{Locator.__module__}.{Locator.__name__}"
     try:
         can_cache = folder_for(function.__module__) is not None
-        return cast(Function, numba.njit(nogil=True, cache=can_cache, **_OPTIONS | options)(function))
+        return cast(Function, numba.njit(cache=can_cache, **{"nogil": True} | _OPTIONS | options)(function))
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = theirs
