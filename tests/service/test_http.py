@@ -201,7 +201,7 @@ def test_concurrent_requests_share_a_commit_but_not_each_others_faults(client):
     with ThreadPoolExecutor(len(bodies) + 1) as pool:
         with client.service.store.locked():
             pool.submit(client.recommend)
-            eventually(lambda: client.service.committer._work.is_set() and not waiting)
+            eventually(lambda: client.service.committer._committing)
             calls = [pool.submit(client.call, "recommend", **body) for body in bodies]
             eventually(lambda: len(waiting) == len(bodies))
             assert not any(call.done() for call in calls)

@@ -90,6 +90,6 @@ def _tune_interpreter() -> None:
     # The collector would otherwise walk the catalog and every imported module now and then.
     gc.collect()
     gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
+    gc.set_threshold(2_000, 10, 10)  # a pass over the young objects then takes under a millisecond
     # The loop gives up the GIL in every kernel, and must get it back quickly from a refit or a snapshot.
     sys.setswitchinterval(0.0005)

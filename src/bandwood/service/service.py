@@ -18,7 +18,8 @@ from bandwood.service.metrics import Metrics
 from bandwood.service.settings import ServiceSettings
 from bandwood.service.state import uploads
 from bandwood.service.state.follower import Follower
-from bandwood.service.state.replica import Replica, SharedReplica
+from bandwood.service.state.replica import Replica
+from bandwood.service.state.sharing import SharedReplica
 from bandwood.service.stores import Store, StoreUnavailable
 from bandwood.service.stores.records import Record
 from bandwood.service.upkeep import unlearning, worker
@@ -59,7 +60,7 @@ class Service:
         """
         try:
             async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(self.committer.run())]
+                tasks = [group.create_task(self.committer.watch())]
                 await self.committer.resume()
                 await self.follower.settle()
                 work = self.follower.keep_learning(), self._finisher.run(), self._upkeep.run()

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeVar, get_type_hints
 from urllib.parse import unquote
 
 import litestar
-import msgspec
 from litestar.datastructures import State
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import ResponseSpec
@@ -74,21 +73,6 @@ class Call(litestar.Request[None, None, State]):
         return await asyncio.to_thread(bodies.as_file, await self.content(), reader)
 
 
-class _Answer(litestar.Response[Any]):
-    """A message as JSON. Litestar's own, with its cookies and encoders, is a third of a dispatch."""
-
-    def __init__(self, content: Any, **_: Any) -> None:
-        self.content = msgspec.json.encode(content)
-
-    def to_asgi_response(self, *_: Any, **__: Any) -> Any:
-        return self._send
-
-    async def _send(self, _scope: Any, _receive: Any, send: Any) -> None:
-        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(self.content))]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        await send({"type": "http.response.body", "body": self.content})
-
-
 def route(
     method: Method,
     path: str,
@@ -118,7 +102,6 @@ def route(
             security=[{"key": []}] if role else None,
             responses={status: _problem(status) for status in sorted(statuses)},
             request_class=request_class,
-            response_class=None if "media_type" in options else _Answer,
             **options,
         )(handler)
 

@@ -16,7 +16,7 @@ from bandwood.recommender import events
 from bandwood.results import Receipt
 from bandwood.service.state import snapshots, uploads
 from bandwood.service.state.replay import replay
-from bandwood.service.state.replica import SharedReplica
+from bandwood.service.state.sharing import SharedReplica
 from bandwood.service.stores import Store
 from bandwood.service.stores.records import Record
 
@@ -30,6 +30,7 @@ FAIR_BACKLOG = 2500  # with so many decisions to learn, learning takes as much t
 RECEIPTS_KEPT = 50_000
 # Everything that finished before one of these must be learned before it.
 ORDERED = events.CatalogEdit | events.SettingsChanged | events.UserForgotten | events.Expired
+OF_THE_LEDGER = events.Decided | events.Feedback
 
 
 class Follower:
@@ -119,12 +120,13 @@ class Follower:
 
     async def _apply(self, records: list[Record]) -> None:
         pending, rested = records[::-1], time.perf_counter()
+        only_ledger = all(isinstance(record, OF_THE_LEDGER) for record in records)
         while pending:
             if isinstance(pending[-1], ORDERED):
                 await self._apply_in_order(pending.pop())
                 rested = time.perf_counter()
                 continue
-            async with self._shared.changing():
+            async with self._shared.changing(only_ledger=only_ledger):
                 replica, started = self._shared.replica, time.perf_counter()
                 budget = min(max(started - rested, SLICE), LONGEST_SLICE)  # as long as the others took
                 while pending and not isinstance(pending[-1], ORDERED):

@@ -1,15 +1,11 @@
 """A replica's state, which is a function of the log up to its position."""
 
-import asyncio
 import logging
 import secrets
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Self
 
 from bandwood.arrays import State
 from bandwood.errors import BandwoodError, UnknownDecision
@@ -21,7 +17,6 @@ from bandwood.service.stores.records import Record
 from bandwood.service.totals.tally import Tally
 from bandwood.storage.schema.replica import StoredReplica
 
-Result = TypeVar("Result")
 log = logging.getLogger("bandwood")
 
 # These are this machine's trouble and not the record's, and other replicas will not have met them.
@@ -140,48 +135,3 @@ class Replica:
             *(recommender, Tally.restore(own["tally"]), own["identity"], own["position"], own["anchor"]),
             *(own["latest"], own["expired_at"], own["set_aside"], Uploads(own["uploads"])),
         )
-
-
-class SharedReplica:
-    """Who may use the state when.
-
-    Choosing and learning take turns in one thread. Their kernels release the GIL, so the event loop handles
-    HTTP meanwhile. The catalog, the ledger and the settings change only on the loop, where reading is safe.
-    """
-
-    def __init__(self, replica: Replica) -> None:
-        self.replica = replica
-        self._thread = ThreadPoolExecutor(1, "model")
-        self._turn = asyncio.Lock()  # held to choose, and to change the state
-        self._still = asyncio.Lock()  # held by a slow reader, and to change the state
-
-    @asynccontextmanager
-    async def changing(self) -> AsyncIterator[None]:
-        async with self._still, self._turn:
-            yield
-
-    async def ask(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        """Call a quick function that reads the model."""
-        return await _in_thread(self._thread, self._turn, function, *arguments)
-
-    async def teach(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        """Call a quick function that changes the policy."""
-        return await _in_thread(self._thread, self.changing(), function, *arguments)
-
-    async def read(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        """Call a slow function that reads the state. Choosing goes on, but the log waits."""
-        return await _in_thread(None, self._still, function, *arguments)
-
-
-async def _in_thread(
-    thread: Executor | None,
-    lock: AbstractAsyncContextManager[None],
-    function: Callable[..., Result],
-    *arguments: Any,
-) -> Result:
-    async def call() -> Result:
-        async with lock:
-            return await asyncio.get_running_loop().run_in_executor(thread, function, *arguments)
-
-    # A caller that is cancelled must not release the lock while the thread is at work.
-    return await asyncio.shield(call())

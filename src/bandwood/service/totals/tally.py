@@ -1,6 +1,7 @@
 """Totals for the dashboard. Like the model they follow from the log, so they cover every replica."""
 
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Self
 
 import numpy as np
@@ -74,8 +75,9 @@ class Tally(Listener):
         activity = self.placements[self._placement(decision.placement)]
         activity.note_list(decision.time)
         leaves = self._count_list(decision, 1)
-        activity.last_shown = grown(activity.last_shown, len(self.items))
-        activity.last_shown[leaves] = decision.time
+        activity.last_shown = last_shown = grown(activity.last_shown, len(self.items))
+        for leaf in leaves:
+            last_shown[leaf] = decision.time
 
     def rewarded(self, before: OpenDecision, after: OpenDecision, time: float) -> None:
         self._count_rewards(after, before.rewards, after.rewards)
@@ -112,7 +114,8 @@ class Tally(Listener):
     def credited(self, credit: Credit) -> None:
         if credit.kind != CART:
             change = Counts(purchases=-1 if credit.kind == REFUND else 1, revenue=credit.value)
-            self._add(credit, change)
+            for counts in self._counts(credit):
+                counts.add(change)
             leaves = self._leaves((credit.item,))
             self.items[leaves, PURCHASES:] += change.purchases, change.revenue
 
@@ -138,11 +141,14 @@ class Tally(Listener):
             times, activity.last_shown = grown(activity.last_shown, len(moved)), np.zeros(len(items))
             activity.last_shown[targets] = times[: len(moved)]
 
-    def _count_list(self, decision: OpenDecision, sign: int) -> Ints:
-        """Returns its leaves."""
-        self._add(decision, Counts(lists=sign, shown=sign * len(decision.items)))
-        leaves = self._leaves(decision.items)
-        np.add.at(self.items[:, SHOWN], leaves, float(sign))
+    def _count_list(self, decision: OpenDecision, sign: int) -> list[int]:
+        """Returns its leaves. Every request passes here, and for a few items loops are quicker than NumPy."""
+        leaves, shown = self._leaves(decision.items), self.items.data
+        for leaf in leaves:
+            shown[leaf, SHOWN] += sign  # type: ignore[call-overload]
+        for counts in self._counts(decision):
+            counts.lists += sign
+            counts.shown += sign * len(leaves)
         if decision.trial:
             placement = self._placement(decision.placement)
             self.experiments.count_list(placement, decision.trial, decision.user, decision.time, sign)
@@ -151,25 +157,25 @@ class Tally(Listener):
     def _count_rewards(
         self, decision: OpenDecision, before: tuple[float | None, ...], after: tuple[float | None, ...]
     ) -> None:
-        lowest = self.model.settings.reward_range[0]
-        old, new = (
-            np.array([(0, 0, 0) if each is None else (each - lowest, 1, each) for each in rewards], float)
-            for rewards in (before or [None], after or [None])
-        )
-        leaves = self._leaves(decision.items)
-        np.add.at(self.items[:, PAYOFF:PURCHASES], leaves, new - old)
-        payoffs = float(old[:, 0].sum()), float(new[:, 0].sum())
-        self._add(
-            decision, Counts(0, (payoffs[1] > 0) - (payoffs[0] > 0), 0, *(new - old).sum(axis=0).tolist())
-        )
+        lowest, totals = self.model.settings.reward_range[0], self._counts(decision)
+        for leaf, old, new in zip(self._leaves(decision.items), before, after, strict=True):
+            if old != new:
+                rated, ratings = (new is not None) - (old is not None), (new or 0) - (old or 0)
+                payoff = ratings - rated * lowest
+                self.items[leaf, PAYOFF:PURCHASES] += payoff, rated, ratings
+                for counts in totals:
+                    counts.add(Counts(payoff=payoff, rated=rated, ratings=ratings))
+        payoffs = _payoff(before, lowest), _payoff(after, lowest)
+        for counts in totals:
+            counts.rewarded += (payoffs[1] > 0) - (payoffs[0] > 0)
         if decision.trial:
             placement = self._placement(decision.placement)
             self.experiments.count_payoff(placement, decision.trial, decision.user, decision.time, payoffs)
 
-    def _add(self, origin: OpenDecision | Credit, change: Counts) -> None:
+    def _counts(self, origin: OpenDecision | Credit) -> list[Counts]:
+        """Those that a list counts in, one for each length of step."""
         key = self._placement(origin.placement), origin.trial is not None and origin.trial.held
-        for step in self.timeline.at(origin.time):
-            step.counts[key].add(change)
+        return [step.counts[key] for step in self.timeline.at(origin.time)]
 
     def _placement(self, name: str) -> str:
         """The name that it is counted under."""
@@ -178,11 +184,11 @@ class Tally(Listener):
             self.placements.setdefault(name, Activity())
         return name
 
-    def _leaves(self, items: tuple[str, ...]) -> Ints:
+    def _leaves(self, items: tuple[str, ...]) -> list[int]:
         """Also makes room for them in `items`."""
         catalog = self.model.catalog
         self.items = grown(self.items, len(catalog.tree.kind))
-        return np.array([catalog.leaf.get(item, ROOT) for item in items], np.int32)
+        return list(map(catalog.leaf.get, items, repeat(ROOT)))
 
     def state(self) -> stored.StoredTally:
         return {
@@ -208,6 +214,10 @@ class Tally(Listener):
             times = each["last_reward"], each["suspect_since"], each["last_shown"]
             self.placements[each["name"]] = Activity(*counts, *times)
         return self
+
+
+def _payoff(rewards: tuple[float | None, ...], lowest: float) -> float:
+    return sum(reward - lowest for reward in rewards if reward is not None)
 
 
 def _stored(name: str, activity: Activity) -> stored.StoredPlacementTotals:

@@ -61,6 +61,7 @@ class Timeline:
     def __init__(self) -> None:
         # By the seconds in a step, and then by the number of steps since 1970.
         self.steps: dict[int, dict[int, Step]] = {seconds: {} for seconds in (*STEP_SECONDS, ALL_TIME)}
+        self._last: tuple[float | None, list[Step]] = None, []  # what `at` found, by the finest step
 
     @property
     def all_time(self) -> Step:
@@ -68,10 +69,10 @@ class Timeline:
 
     def at(self, time: float) -> list[Step]:
         """The steps that hold this time."""
-        return [
-            steps.get(number := int(time // seconds)) or _new_step(steps, number)
-            for seconds, steps in self.steps.items()
-        ]
+        if time // STEP_SECONDS[0] != self._last[0]:
+            found = [_step(steps, int(time // seconds)) for seconds, steps in self.steps.items()]
+            self._last = time // STEP_SECONDS[0], found
+        return self._last[1]
 
     def latest(self, seconds: float, first: float, now: float) -> tuple[int, dict[int, Step]]:
         """The finest steps that cover the last so many seconds, back to the time `first` at most.
@@ -109,8 +110,10 @@ class Timeline:
         return self
 
 
-def _new_step(steps: dict[int, Step], number: int) -> Step:
-    """One that is already too old to keep is dropped at once."""
+def _step(steps: dict[int, Step], number: int) -> Step:
+    """A new one that is already too old to keep is dropped at once."""
+    if number in steps:
+        return steps[number]
     step = steps[number] = Step()
     oldest = max(steps) - STEPS_KEPT
     for old in [old for old in steps if old <= oldest]:

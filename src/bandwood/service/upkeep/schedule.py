@@ -11,7 +11,7 @@ from bandwood.service.metrics import Metrics
 from bandwood.service.settings import ServiceSettings
 from bandwood.service.state import snapshots
 from bandwood.service.state.follower import Follower
-from bandwood.service.state.replica import SharedReplica
+from bandwood.service.state.sharing import SharedReplica
 from bandwood.service.stores import Store
 from bandwood.service.upkeep import unlearning, worker
 from bandwood.service.upkeep.sweep import sweep

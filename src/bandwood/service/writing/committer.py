@@ -1,11 +1,17 @@
-"""Group commit: the requests that arrive during one commit share the next."""
+"""Group commit: the requests that arrive during one commit share the next.
+
+A request goes from the event loop to the model's thread, which chooses for it, on to the thread that commits,
+and back. Each thread takes all that is waiting for it, so the next batch is chosen while the disk is busy.
+"""
 
 import asyncio
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,13 +19,13 @@ from bandwood.errors import BandwoodError
 from bandwood.recommender.events import Decided
 from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.service.metrics import Metrics
-from bandwood.service.state.replica import SharedReplica
+from bandwood.service.state.sharing import SharedReplica
 from bandwood.service.stores import Store, StoreUnavailable
 from bandwood.service.stores.records import OPENS, Record, Resumed
 from bandwood.service.writing.choosing import Ask, Chooser
 from bandwood.service.writing.settlement import Settlement
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 log = logging.getLogger("bandwood")
 
 MOST_WAITING = 10_000
@@ -36,7 +42,34 @@ class Job:
     settle: Callable[[Settlement], Any]
     answer: asyncio.Future[Any]
     about: str | None = None  # the decision whose history it needs
+    ask: Ask | None = None  # the list that must be chosen first
     start: int = 0  # the position after which its batch was appended
+
+
+class _Queue(deque[Job]):
+    """Once it is woken, hands what it holds to `handle` in batches. Any thread may use it."""
+
+    def __init__(self, thread: Executor, handle: Callable[[list[Job]], None]) -> None:
+        self._thread, self._handle, self._is_awake = thread, handle, False
+
+    def wake(self) -> None:
+        if not self._is_awake:
+            self._is_awake = True
+            self._thread.submit(self._handle_batch)
+
+    def take(self, most: int) -> list[Job]:
+        taken: list[Job] = []
+        with suppress(IndexError):
+            while len(taken) < most:
+                taken.append(self.popleft())
+        return taken
+
+    def _handle_batch(self) -> None:
+        self._is_awake = False
+        if batch := self.take(LARGEST_BATCH):
+            self._handle(batch)
+        if self:
+            self.wake()
 
 
 class Committer:
@@ -44,26 +77,19 @@ class Committer:
 
     def __init__(self, store: Store, shared: SharedReplica, chooser: Chooser, metrics: Metrics) -> None:
         self._store, self._shared, self._chooser, self._metrics = store, shared, chooser, metrics
-        self._waiting: deque[Job] = deque()
-        self._asking: list[tuple[Ask, Job]] = []
-        self._work, self._asked = asyncio.Event(), asyncio.Event()
+        self._asking = _Queue(shared.thread, self._choose)
+        self._waiting = _Queue(ThreadPoolExecutor(1, "commit"), self._commit)
+        self._committing: list[Job] = []
+        self._deadline = math.inf  # of the commit in progress
         self._interrupted = True  # feedback could not be taken, and the log does not say so yet
-        self._resumed_at = 0
-        self._is_stuck = False  # a commit has not returned, and none can follow until it does
+        self._resumed_at = math.inf  # a position from which the log does say so
         self.failure: StoreUnavailable | None = None  # why the store was last unusable, until a commit works
 
-    async def serve(self, ask: Ask) -> Decided:
-        self._check_room()
-        job = Job(ask.settle, asyncio.Future(), ask.id if ask.may_be_retry else None)
-        self._asking.append((ask, job))
-        self._asked.set()
-        served: Decided = await job.answer
-        return served
+    def serve(self, ask: Ask) -> asyncio.Future[Decided]:
+        return self._queue(Job(ask.settle, asyncio.Future(), ask.id if ask.may_be_retry else None, ask))
 
-    async def settle(self, how: Callable[[Settlement], Result], about: str) -> Result:
-        self._check_room()
-        result: Result = await self._queue(Job(how, asyncio.Future(), about))
-        return result
+    def settle(self, how: Callable[[Settlement], T], about: str) -> asyncio.Future[T]:
+        return self._queue(Job(how, asyncio.Future(), about))
 
     async def expire(self, decisions: list[OpenDecision], seen: int) -> None:
         """Finish decisions that were overdue at the position `seen`, unless they have ended since."""
@@ -74,111 +100,93 @@ class Committer:
                 ended = self._store.ended([decision.id for decision in decisions])
                 settlement.expire(decision for decision in decisions if decision.id not in ended)
 
-        await self._queue(Job(settle, asyncio.Future()), is_first=True)
+        await self._put_first(settle)
 
     async def add(self, *records: Record) -> int:
         """Append records together, and return the position of the last."""
-        self._check_room()
         job = Job(lambda settlement: settlement.add(*records), asyncio.Future())
         rows: int = await self._queue(job)
         return job.start + rows
 
     async def resume(self) -> None:
         """Commit now, if only to tell the log that the service is back."""
-        await self._queue(Job(lambda _: None, asyncio.Future()), is_first=True)
+        await self._put_first(lambda _: None)
 
     def note_failure(self, failure: StoreUnavailable) -> None:
         if self.failure is None:
             log.error("%s", failure)
         self.failure, self._interrupted = failure, True
 
-    async def run(self) -> None:
-        await asyncio.gather(self._keep_choosing(), self._keep_committing())
+    async def watch(self) -> None:
+        """Refuse requests while a commit hangs.
 
-    async def _keep_choosing(self) -> None:
-        """The next batch is chosen while the disk is busy with the last."""
+        The commit is left to run: PostgreSQL reports a cancelled wait for a standby as a success.
+        """
         while True:
-            await self._asked.wait()
-            batch, self._asking = self._asking[:LARGEST_BATCH], self._asking[LARGEST_BATCH:]
-            await self._shared.ask(self._choose, [ask for ask, _ in batch])
-            self._waiting.extend(job for _, job in batch)
-            if self._is_stuck:
-                self._refuse_waiting()
-            self._work.set()
-            if not self._asking:
-                self._asked.clear()
+            await asyncio.sleep(0.1)
+            if time.monotonic() > self._deadline:
+                complaint = f"A commit to {self._store.name} is taking over {LONGEST_COMMIT:g} seconds."
+                self.note_failure(StoreUnavailable(complaint))
+                refused = self._committing + self._waiting.take(MOST_WAITING)
+                _answer(refused, [_unavailable()] * len(refused))
 
-    def _choose(self, asks: list[Ask]) -> None:
-        self._chooser.choose(asks, self._shared.replica)
-
-    async def _keep_committing(self) -> None:
-        with ThreadPoolExecutor(1, "commit") as thread:
-            while True:
-                await self._work.wait()
-                await self._handle_batch(thread)
-                if not self._waiting:
-                    self._work.clear()
-
-    def _check_room(self) -> None:
-        if self._is_stuck:
+    def _queue(self, job: Job) -> asyncio.Future[Any]:
+        """Feedback goes the same way as lists, to share their commit."""
+        if time.monotonic() > self._deadline:
             raise _unavailable()
         if len(self._asking) + len(self._waiting) >= MOST_WAITING:
             raise Overloaded(f"{MOST_WAITING:,} requests are already waiting. Try again shortly.")
-
-    def _queue(self, job: Job, *, is_first: bool = False) -> asyncio.Future[Any]:
-        """The replica's own work comes first, however full the queue is."""
-        (self._waiting.appendleft if is_first else self._waiting.append)(job)
-        self._work.set()
+        self._asking.append(job)
+        job.answer.get_loop().call_soon(self._asking.wake)  # once the loop has read the others that have come
         return job.answer
 
-    async def _handle_batch(self, thread: ThreadPoolExecutor) -> None:
-        batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), LARGEST_BATCH))]
-        loop, is_resuming = asyncio.get_running_loop(), self._interrupted
-        watchdog = loop.call_later(LONGEST_COMMIT, self._give_up, batch)
+    async def _put_first(self, how: Callable[[Settlement], None]) -> None:
+        """The replica's own work comes first, however full the queue is."""
+        self._waiting.appendleft(job := Job(how, asyncio.Future()))
+        self._waiting.wake()
+        await job.answer
+
+    def _choose(self, batch: list[Job]) -> None:
         try:
-            results, head = await loop.run_in_executor(thread, self._commit, batch, is_resuming)
-            if is_resuming and not self._is_stuck:
-                if self.failure:
-                    log.info("The store works again.")
-                self._resumed_at, self._interrupted, self.failure = head, False, None
+            self._chooser.choose([job.ask for job in batch if job.ask], self._shared.replica)
+        finally:  # one that has no choice is answered with an error
+            self._waiting.extend(batch)
+            self._waiting.wake()
+
+    def _commit(self, batch: list[Job]) -> None:
+        self._committing, self._deadline = batch, time.monotonic() + LONGEST_COMMIT
+        try:
+            results = self._write(batch)
         except StoreUnavailable as failure:
             self.note_failure(failure)
             results = [_unavailable()] * len(batch)
-        finally:
-            watchdog.cancel()
-            self._is_stuck = False
-        _answer(batch, results)
+        except Exception as error:
+            self._interrupted, results = True, [error] * len(batch)
+        self._committing, self._deadline = [], math.inf
+        batch[0].answer.get_loop().call_soon_threadsafe(_answer, batch, results)
 
-    def _give_up(self, batch: list[Job]) -> None:
-        """The commit is left to run: PostgreSQL reports a cancelled wait for a standby as a success."""
-        self.note_failure(
-            StoreUnavailable(f"A commit to {self._store.name} is taking over {LONGEST_COMMIT:g} seconds.")
-        )
-        self._is_stuck = True
-        self._waiting.extend(batch)
-        self._refuse_waiting()
-
-    def _refuse_waiting(self) -> None:
-        _answer(list(self._waiting), [_unavailable()] * len(self._waiting))
-        self._waiting.clear()
-
-    def _commit(self, batch: list[Job], is_resuming: bool) -> tuple[list[Any], int]:
-        """Each job's result, and the position of the last record that was added."""
+    def _write(self, batch: list[Job]) -> list[Any]:
+        """Each job's result."""
         started = time.perf_counter()
         with self._store.locked():
             history = self._store.about({job.about for job in batch if job.about}, locked=True)
             settlement = Settlement(history, self._shared.replica.recommender.settings, time.time())
-            if is_resuming:
+            if is_resuming := self._interrupted:
+                self._resumed_at, self._interrupted = math.inf, False
                 settlement.add(Resumed(time.time()))
             results = [_attempt(job, settlement) for job in batch]
             if not settlement.added:
-                return results, 0
+                return results
             head = self._store.append(settlement.added)
+        if is_resuming and not self._interrupted:
+            if self.failure:
+                log.info("The store works again.")
+            self._resumed_at, self.failure = head, None
         for job in batch:
             job.start = head - len(settlement.added)
         self._metrics.decisions.inc(sum(row.step == OPENS for row in settlement.added))
         self._metrics.commits.observe(time.perf_counter() - started)
-        return results, head
+        return results
 
 
 def _unavailable() -> StoreUnavailable:

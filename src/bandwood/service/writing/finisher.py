@@ -11,7 +11,7 @@ import time
 from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.service.metrics import Metrics
 from bandwood.service.state.follower import Follower
-from bandwood.service.state.replica import SharedReplica
+from bandwood.service.state.sharing import SharedReplica
 from bandwood.service.stores import StoreUnavailable
 from bandwood.service.writing.committer import Committer
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias, cast
 
 import msgspec
@@ -40,15 +41,21 @@ class Settlement(Listener):
 
     def __init__(self, history: Iterable[Record], settings: Settings, now: float = 0.0) -> None:
         self.added: list[Row] = []
-        self._now, self._ledger = now, Ledger(settings)
+        self._now, self._settings = now, settings
         self._unrewarded = settings.reward_range[0] if settings.unrewarded == "lowest" else None
-        self._ledger.listeners.append(self)
         self.standings: dict[str, Standing] = {}
         self._expired: set[str] = set()
         self._taken: set[str | None] = set()  # ids that have records, though perhaps no longer a decision
         for record in history:
             self._taken.add(decision_of(record))
             self.follow(record)
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        """Most batches need none, and each leaves a cycle for the garbage collector."""
+        ledger = Ledger(self._settings)
+        ledger.listeners.append(self)
+        return ledger
 
     def follow(self, record: Record) -> None:
         """Feedback for a decision that is not here is passed over."""
