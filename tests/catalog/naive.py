@@ -84,7 +84,7 @@ def assert_sound(catalog):
 
 
 def _assert_layers_partition(tree, under):
-    sizes, depths = layers.layer_sizes(tree), layers.depths(tree)
+    sizes, depths = layers.layer_sizes(tree), layers.outline(tree).depth
     assert all(depths[node] == len(ancestors(tree, node)) - 1 for node in under)
     assert sizes[-1] == len(under[ROOT])
     for depth, size in enumerate(sizes):

@@ -74,7 +74,7 @@ def test_categories_lie_on_top_and_learned_clusters_below():
     assert sorted(map(catalog.name, catalog.children(home))) == ["(other)", "Garden", "Kitchen"]
     kinds = catalog.tree.kind[catalog.path(catalog.leaf["0"])]
     assert kinds.tolist() == [CATEGORY, CATEGORY, CATEGORY, SIMILAR, ITEM]
-    assert catalog.count(catalog.category_node(["Home", "Garden"])) == 100
+    assert catalog.count(catalog.category_node("Home > Garden")) == 100
 
 
 @pytest.mark.parametrize(("branching", "deepest"), [(2, 28), (8, 8)])
@@ -86,12 +86,12 @@ def test_the_tree_stays_shallow_with_one_huge_category_thousands_of_tiny_ones_an
     rows = blobs(8000).with_columns(category=pl.Series(paths))
     tree = Catalog.build(rows if with_features else rows.drop("embedding"), branching=branching).tree
     assert np.bincount(tree.parent[1:]).max() <= 32
-    assert layers.depths(tree).max() <= deepest
+    assert layers.outline(tree).depth.max() <= deepest
 
 
 def test_heavy_tails_do_not_make_a_chain():
     rows = pl.DataFrame({"id": range(1000), "embedding": 1.05 ** np.arange(1000)[:, None]})
-    assert layers.depths(Catalog.build(rows, branching=2).tree).max() <= 14
+    assert layers.outline(Catalog.build(rows, branching=2).tree).depth.max() <= 14
 
 
 @pytest.mark.parametrize("extra", [{}, {"embedding": [1.0, 2.0]}, {"title": "the same"}])

@@ -187,4 +187,4 @@ def test_public_catalogs_need_no_options(file, items, wanted):
     catalog = Catalog.build(DATA / file)
     assert len(catalog) == items
     assert wanted.items() <= roles(catalog).items()
-    assert layers.depths(catalog.tree).max() <= 8
+    assert layers.outline(catalog.tree).depth.max() <= 8

@@ -107,7 +107,7 @@ def test_items_that_drift_one_way_do_not_grow_a_chain(branching, deepest):
     catalog = Catalog.build(line[:100], branching=branching)
     for piece in line[100:].iter_slices(10):
         catalog.add(piece)
-    assert layers.depths(catalog.tree).max() <= deepest
+    assert layers.outline(catalog.tree).depth.max() <= deepest
 
 
 def test_every_full_cluster_may_overflow_in_one_edit():
@@ -298,7 +298,7 @@ def squared_error(catalog, rows, clusters=150):
 def assert_as_good_as_fresh(catalog, rows, branching):
     fresh = [Catalog.build(rows, branching=branching, seed=seed) for seed in (0, 1)]
     assert squared_error(catalog, rows) < 1.15 * max(squared_error(other, rows) for other in fresh)
-    assert layers.depths(catalog.tree).max() <= 1.4 * layers.depths(fresh[0].tree).max()
+    assert layers.outline(catalog.tree).depth.max() <= 1.4 * layers.outline(fresh[0].tree).depth.max()
 
 
 @pytest.mark.parametrize("branching", [2, 8])

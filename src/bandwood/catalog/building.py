@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bandwood.arrays import Ints
 from bandwood.catalog.availability import buyable, is_flag, meaning
 from bandwood.catalog.branches import Branches
 from bandwood.catalog.cells import as_series
@@ -14,22 +13,16 @@ from bandwood.catalog.columns import ItemColumns
 from bandwood.catalog.exports import EXPORTS
 from bandwood.catalog.features import Features
 from bandwood.catalog.items import Items, shuffled_order
-from bandwood.catalog.rows import (
+from bandwood.catalog.roles import (
     CATEGORIES,
-    DROPPED,
     EMBEDDING,
     ID,
-    MEMBER,
     ROLE_NAMES,
     TITLE,
     TOKENS,
     UNBUYABLE,
-    WITHHELD,
-    Column,
-    Rows,
-    Table,
-    blank,
 )
+from bandwood.catalog.rows import MEMBER, Column, Rows, Table, blank
 from bandwood.tables import ColumnRole
 from bandwood.tables.columns import listed
 
@@ -59,16 +52,13 @@ class Origin:
         if name in self.columns.levels or ColumnRole(name, "variant id") in self.roles:
             return ColumnRole(name, "")
         if column.kind in ("time", "raw"):
-            return ColumnRole(
-                name, "ignored", "a date or time" if column.kind == "time" else "a URL, or kept as written"
-            )
-        if EXPORTS[self.export].is_bookkeeping(name):
-            return (
-                ColumnRole(name, "availability")
-                if meaning(name)
-                else ColumnRole(name, "ignored", "bookkeeping")
-            )
-        return None
+            reason = "a date or time" if column.kind == "time" else "a URL, or kept as written"
+            return ColumnRole(name, "ignored", reason)
+        if not EXPORTS[self.export].is_bookkeeping(name):
+            return None
+        return (
+            ColumnRole(name, "availability") if meaning(name) else ColumnRole(name, "ignored", "bookkeeping")
+        )
 
 
 class Built(NamedTuple):
@@ -95,10 +85,9 @@ def build(table: Table, branching: int, origin: Origin) -> Built:
     del vectors  # the tree has its own copy, and memory is at its peak from here on
     leaves = np.empty_like(placed)
     leaves[order] = placed
-    rows = Rows.spread(
-        table | {TOKENS: Column("tokens", tokens[np.argsort(order)])}, leaves, len(branches.held)
-    )
-    branches.set_available(leaves[~available(rows, leaves)], False)
+    table = table | {TOKENS: Column("tokens", tokens[np.argsort(order)])}
+    rows = Rows.spread(table, leaves, len(branches.held))
+    branches.set_available(leaves[~rows.available(leaves)], False)
     roles = _roles(origin, [*filter(None, fixed.values()), *found], rows)
     origin = replace(origin, roles=roles, shares_items=shares_items(table), edits=0, lopsided=False)
     origin.items, origin.depth = len(leaves), branches.deepest(leaves)
@@ -113,17 +102,10 @@ def shares_items(table: Table) -> bool:
     return any(MEMBER in cell for cell in set(categories(table)) if cell)
 
 
-def available(rows: Rows, leaves: Ints) -> np.ndarray:
-    reasons = (rows.columns[name].at(leaves).blanks() for name in (WITHHELD, UNBUYABLE, DROPPED))
-    return np.asarray(np.logical_and.reduce(list(reasons)))
-
-
 def unbuyable(table: Table) -> Column:
     """1 for the items whose own cells say that they are not for sale, and blank for the rest."""
     column = blank("number", len(table[ID].cells))
-    if telling := [
-        as_series(name, table[name]) for name in table if name not in ROLE_NAMES and meaning(name)
-    ]:
+    if telling := [as_series(name, table[name]) for name in table if meaning(name)]:
         column.cells[~pl.select(buyable(telling)).to_series().to_numpy()] = 1
     return column
 

@@ -18,9 +18,9 @@ from bandwood.catalog.contents import Contents
 from bandwood.catalog.filters import Filter
 from bandwood.catalog.items import MAX_COLUMNS
 from bandwood.catalog.nodes import MOST_CHILDREN
-from bandwood.catalog.paths import as_path, parse_path
+from bandwood.catalog.paths import parse_path, unknown_category
 from bandwood.catalog.preparing import Prepared, planned
-from bandwood.catalog.rows import DATE, DROPPED, ID, PRICE, TITLE, TOKENS
+from bandwood.catalog.roles import DATE, DROPPED, ID, PRICE, TITLE, TOKENS
 from bandwood.catalog.tree import NO_NODE, ROOT, Tree
 from bandwood.errors import BandwoodError, UnknownItem, brief
 from bandwood.storage.schema.catalog import StoredCatalog
@@ -177,10 +177,12 @@ class Catalog:
 
     # The tree
 
-    def category_node(self, path: str | Sequence[str]) -> int:
-        return filters.category_node(
-            self._contents, parse_path(path) if isinstance(path, str) else as_path(path)
-        )
+    def category_node(self, path: str) -> int:
+        """The branch that holds the items whose main category this is."""
+        levels, branches = parse_path(path), self._contents.branches.categories
+        if levels not in branches:
+            raise unknown_category(levels, branches)
+        return branches[levels]
 
     def name(self, node: int) -> str:
         """An item's title or id, a category's last level, or what sets a learned cluster apart."""

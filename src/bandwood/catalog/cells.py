@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from bandwood.catalog.paths import SEPARATOR, as_list, as_path, main_path, split_members
-from bandwood.catalog.rows import CATEGORIES, IMAGE, MEMBER, PRICE, URL, Column, Kind, blank, sources, texts
+from bandwood.catalog.roles import CATEGORIES, IMAGE, PRICE, URL, sources
+from bandwood.catalog.rows import MEMBER, Column, Kind, blank, texts
 from bandwood.errors import BandwoodError
 from bandwood.tables import is_identifier, name_key, typed, uselessness
 from bandwood.tables.times import time_parser
@@ -49,12 +50,11 @@ def read_column(cells: pl.Series, kept: Kind) -> Column:
         kept = "raw"
     if kept == "raw" or (kept == "blank" and _holds_links(cells)):
         return _texts("raw", kept_text(cells).str.strip_chars(MEMBER + " ").str.head(RAW_CHARACTERS))
-    values = (
-        typed(cells) if kept in ("blank", "number") and not is_identifier(cells.name) else kept_text(cells)
-    )
+    may_be_numbers = kept in ("blank", "number")
+    values = typed(cells) if may_be_numbers and not is_identifier(cells.name) else kept_text(cells)
     if values.dtype.is_numeric() or (kept == "number" and not values.count()):
         return Column("number", _floats(values))
-    if kept in ("blank", "number") and sources(PRICE, [cells.name]):
+    if may_be_numbers and sources(PRICE, [cells.name]):
         amounts = prices(cells)
         if kept == "number" or 2 * amounts.count() >= cells.count():
             return Column("number", _floats(amounts))
@@ -88,9 +88,8 @@ def as_series(name: str, column: Column) -> pl.Series:
         return pl.Series(name, column.cells, nan_to_null=True)
     cells = column.cells.tolist()
     if name == CATEGORIES:
-        return pl.Series(
-            name, list(map(cache(lambda c: SEPARATOR.join(main_path(c)) or None), cells)), pl.String
-        )
+        cells = list(map(cache(lambda cell: SEPARATOR.join(main_path(cell)) or None), cells))
+        return pl.Series(name, cells, pl.String)
     text = pl.Series(name, cells, pl.String)
     return text.str.replace_all(MEMBER, "|").str.head(TEXT_CHARACTERS) if column.kind == "list" else text
 
@@ -104,10 +103,10 @@ def _texts(kind: Kind, text: pl.Series) -> Column:
 
 
 def _holds_times(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String:
+        return cells.dtype.is_temporal()
     try:
-        return cells.dtype.is_temporal() or (
-            cells.dtype == pl.String and time_parser(cells.drop_nulls().head(100)) is not None
-        )
+        return time_parser(cells.drop_nulls().head(100)) is not None
     except BandwoodError:  # they are times, be the day or the month first
         return True
 
@@ -136,9 +135,8 @@ def _text_column(cells: pl.Series, values: pl.Series, kept: Kind) -> Column:
         return _texts("list", text.str.slice(1, RAW_CHARACTERS))
     if kept == "list" or _holds_lists(text, values):
         commas = _WITH_COMMAS.fullmatch(name_key(cells.name)) is not None
-        return Column(
-            "list", texts(list(map(cache(lambda c: c and _members(c, commas)), text.replace("", None))))
-        )
+        members = cache(lambda cell: cell and _members(cell, commas))
+        return Column("list", texts(list(map(members, text.replace("", None)))))
     if values.dtype == pl.Boolean or kept == "flag":
         is_flag = without_markers(text).str.to_lowercase().is_in([*FLAGS, "0", "1"]).all()
         if is_flag and kept != "number":

@@ -9,13 +9,14 @@ import numpy as np
 
 from bandwood.arrays import Flags, Floats, Ints
 from bandwood.catalog.availability import meaning
-from bandwood.catalog.building import Built, available, categories, current_roles, shares_items
+from bandwood.catalog.building import Built, current_roles, shares_items
 from bandwood.catalog.edits import Edit
 from bandwood.catalog.fields import Fields
 from bandwood.catalog.indexes import Indexes
 from bandwood.catalog.names import Names
 from bandwood.catalog.paths import main_path
-from bandwood.catalog.rows import CATEGORIES, DROPPED, ID, UNBUYABLE, VARIANTS, WITHHELD, Column, Table
+from bandwood.catalog.roles import CATEGORIES, DROPPED, ID, UNBUYABLE, VARIANTS, WITHHELD
+from bandwood.catalog.rows import Column, Table, rows_at
 from bandwood.catalog.saving import restored, stored
 from bandwood.catalog.tree import NO_NODE, ROOT, Tree
 
@@ -30,7 +31,7 @@ class Contents:
         self.branches, self.rows, self.features, self.origin = parts
         self.indexes = Indexes(self.branches.tree, self.rows)
         leaves = self.rows.leaves()
-        listed = self.rows.columns[DROPPED].at(leaves).blanks()
+        listed = self.rows.column(DROPPED, leaves).blanks()
         self.leaf, self.dropped = self._by_id(leaves[listed]), self._by_id(leaves[~listed])
         self.version = object()
 
@@ -77,7 +78,7 @@ class Contents:
         self.origin.shares_items |= shares_items(edit.table)
         first_new = len(edit.vectors) - (len(edit.filled) - known)
         moved = self._update(edit, edit.vectors[:first_new])
-        created = self._create(_rows(edit.table, slice(known, None)), edit.vectors[first_new:])
+        created = self._create(rows_at(edit.table, slice(known, None)), edit.vectors[first_new:])
         self.origin.edits += int(np.count_nonzero(moved | edit.filled[:known])) + len(created)
         changed = [edit.known, created]
         if now is not None:
@@ -101,7 +102,7 @@ class Contents:
         if wanted:
             # A flag such as `available` may have come from one edit, and no export would ever correct it.
             flags = [name for name in self.fields.own if meaning(name) in ("shown", "hidden")]
-            self.rows.clear(leaves[~self.rows.columns[UNBUYABLE].at(leaves).blanks()], [UNBUYABLE, *flags])
+            self.rows.clear(leaves[~self.rows.column(UNBUYABLE, leaves).blanks()], [UNBUYABLE, *flags])
             self.rows.clear(leaves, [WITHHELD])
         else:
             self.rows.put(leaves, {WITHHELD: Column("number", np.ones(len(leaves)))})
@@ -114,10 +115,10 @@ class Contents:
 
     def _update(self, edit: Edit, vectors: Floats) -> Flags:
         """Returns which of the known items moved in the tree."""
-        table, redescribed = _rows(edit.table, slice(len(edit.known))), edit.redescribed[: len(edit.known)]
+        table, redescribed = rows_at(edit.table, slice(len(edit.known))), edit.redescribed[: len(edit.known)]
         leaves = edit.known[redescribed]
         before = self._categories(leaves)
-        returned = table[ID].cells[~self.rows.columns[DROPPED].at(edit.known).blanks()]
+        returned = table[ID].cells[~self.rows.column(DROPPED, edit.known).blanks()]
         self.rows.put(edit.known, table)
         after = self._categories(leaves)
         moves = _strayed(self.branches.tree, leaves, vectors)
@@ -142,8 +143,7 @@ class Contents:
         return leaves
 
     def _categories(self, leaves: Ints) -> np.ndarray:
-        columns = self.rows.columns
-        return categories({name: columns[name].at(leaves) for name in (ID, CATEGORIES) if name in columns})
+        return self.rows.column(CATEGORIES, leaves).cells
 
     def _place(self, leaves: Ints) -> None:
         self.branches.place(leaves, self._categories(leaves))
@@ -167,7 +167,7 @@ class Contents:
         return latest_first[min(np.count_nonzero(times >= now - GRACE_SECONDS), MAX_DROPPED) :]
 
     def _follow_availability(self, leaves: Ints) -> Ints:
-        wanted = available(self.rows, leaves)
+        wanted = self.rows.available(leaves)
         return np.concatenate([self.branches.set_available(leaves[wanted == to], to) for to in (True, False)])
 
     def _edited(self, *, reshaped: bool) -> None:
@@ -179,10 +179,6 @@ class Contents:
 
 def _unpickled(state: Any) -> Contents:
     return Contents(restored(state))
-
-
-def _rows(table: Table, rows: slice) -> Table:
-    return {name: column.at(rows) for name, column in table.items()}
 
 
 def _strayed(tree: Tree, leaves: Ints, vectors: Floats) -> Flags:

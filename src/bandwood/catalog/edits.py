@@ -11,21 +11,8 @@ from bandwood.catalog.building import Built, remarks, unbuyable
 from bandwood.catalog.cells import as_series
 from bandwood.catalog.features import Encoded
 from bandwood.catalog.items import Items, shuffled_order
-from bandwood.catalog.rows import (
-    CATEGORIES,
-    DROPPED,
-    ID,
-    MEMBER,
-    ROLE_NAMES,
-    TOKENS,
-    UNBUYABLE,
-    VARIANTS,
-    Column,
-    Rows,
-    Table,
-    blank,
-    texts,
-)
+from bandwood.catalog.roles import CATEGORIES, DROPPED, ID, TOKENS, UNBUYABLE, VARIANTS
+from bandwood.catalog.rows import MEMBER, Column, Rows, Table, blank, rows_at, texts
 from bandwood.catalog.tree import NO_NODE, ROOT
 from bandwood.errors import BandwoodError
 
@@ -50,7 +37,7 @@ def plan(parts: Built, items: Items, leaves: Ints, *, whole: bool, force: bool) 
     old, new = _before_and_after(parts.rows, items.table, leaves.clip(ROOT), whole)
     differs = {name: new[name].differs(old[name]) for name in new}
     order = _changed_rows(np.logical_or.reduce(list(differs.values())), leaves, new[ID], parts.origin.seed)
-    table, leaves = {name: column.at(order) for name, column in new.items()}, leaves[order]
+    table, leaves = rows_at(new, order), leaves[order]
     used = {ID, CATEGORIES, *(block.column for block in parts.features.blocks)}
     redescribed, filled = np.zeros((2, len(order)), bool)
     for name, column in table.items():
@@ -59,7 +46,7 @@ def plan(parts: Built, items: Items, leaves: Ints, *, whole: bool, force: bool) 
         if not parts.origin.why_no_feature(name, column):
             filled |= differs[name][order] & old[name].at(order).blanks()
     encoded = _encoded(parts, table, leaves.clip(ROOT), redescribed)
-    table[TOKENS] = _stored(parts.rows, TOKENS, leaves.clip(ROOT))
+    table[TOKENS] = parts.rows.column(TOKENS, leaves.clip(ROOT))
     table[TOKENS].cells[redescribed] = encoded.tokens
     return Edit(
         table=table,
@@ -75,16 +62,16 @@ def plan(parts: Built, items: Items, leaves: Ints, *, whole: bool, force: bool) 
 
 def _before_and_after(rows: Rows, given: Table, leaves: Ints, whole: bool) -> tuple[Table, Table]:
     """The cells of these leaves in the columns that the edit may change, both in the new kinds."""
-    old = {name: _stored(rows, name, leaves).like(column) for name, column in given.items()}
+    old = {name: rows.column(name, leaves).like(column) for name, column in given.items()}
     new = {name: column if whole else _updated(name, column, old[name]) for name, column in given.items()}
     new |= {UNBUYABLE: _unbuyable(rows, leaves, given, new, whole), DROPPED: blank("number", len(leaves))}
-    return old | {name: _stored(rows, name, leaves) for name in (UNBUYABLE, DROPPED)}, new
+    return old | {name: rows.column(name, leaves) for name in (UNBUYABLE, DROPPED)}, new
 
 
 def _encoded(parts: Built, table: Table, leaves: Ints, wanted: Flags) -> Encoded:
     """The features of some rows, with their stored cells for the columns that the table lacks."""
     names = [ID, *(block.column for block in parts.features.blocks)]
-    columns = (table[n].at(wanted) if n in table else _stored(parts.rows, n, leaves[wanted]) for n in names)
+    columns = (table[n].at(wanted) if n in table else parts.rows.column(n, leaves[wanted]) for n in names)
     return parts.features.encode(pl.DataFrame(list(map(as_series, names, columns))))
 
 
@@ -102,10 +89,6 @@ def _absent(rows: Rows, leaves: Ints, force: bool) -> Ints:
     return absent
 
 
-def _stored(rows: Rows, name: str, leaves: Ints) -> Column:
-    return rows.columns[name].at(leaves) if name in rows.columns else blank("blank", len(leaves))
-
-
 def _updated(name: str, given: Column, old: Column) -> Column:
     """A blank cell keeps the old value, and a product keeps the variants that it had."""
     if name != VARIANTS:
@@ -118,12 +101,10 @@ def _updated(name: str, given: Column, old: Column) -> Column:
 
 def _unbuyable(rows: Rows, leaves: Ints, given: Table, new: Table, whole: bool) -> Column:
     """Only a table that speaks of an item's availability overrules `set_available(..., True)`."""
-    column = rows.columns[UNBUYABLE].at(leaves)
-    telling = [name for name in given if name not in ROLE_NAMES and meaning(name)]
+    column = rows.column(UNBUYABLE, leaves)
+    telling = [name for name in given if meaning(name)]
     if telling:
-        kept = {
-            n: _stored(rows, n, leaves) for n in rows.columns.keys() - ROLE_NAMES - new.keys() if meaning(n)
-        }
+        kept = {name: rows.column(name, leaves) for name in rows.columns if meaning(name)}
         speaks = ~np.logical_and.reduce([given[name].blanks() for name in telling]) | whole
         column.cells[speaks] = unbuyable(kept | new).cells[speaks]
     return column

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bandwood.arrays import Doubles, Floats
 from bandwood.catalog.kinds import kind_of, numbers
-from bandwood.catalog.rows import CATEGORIES, EMBEDDING, ID, TITLE
+from bandwood.catalog.roles import CATEGORIES, EMBEDDING, ID, TITLE
 from bandwood.catalog.tokens import RARE_TOKENS, TokenVectors, rarest
 from bandwood.tables import ColumnRole
 
@@ -102,9 +102,8 @@ class Features:
         squares, axes = _principal_axes(pieces, len(mean))
         # A lone embedding keeps the directions that it has not used yet, for the items to come.
         alone = [block.column for block in blocks] == [EMBEDDING]
-        axes = axes[
-            :, : min(DIMENSIONS, len(mean) if alone else int(np.sum(squares > 1e-9 * (squares[0] + 1))))
-        ]
+        used = len(mean) if alone else np.count_nonzero(squares > 1e-9 * (squares[0] + 1))
+        axes = axes[:, : min(DIMENSIONS, used)]
         return replace(draft, axes=scale[:, None] * axes, shift=np.zeros(axes.shape[1]))
 
     def encode(self, rows: pl.DataFrame) -> Encoded:
@@ -144,9 +143,7 @@ def _mean(block: Block, column: pl.Series) -> Doubles:
 def _filled_sample(column: pl.Series) -> pl.Series:
     """The first rows, or for a column that is mostly blank, the first that are not."""
     sample = column.head(SAMPLE)
-    return (
-        column.drop_nulls().head(SAMPLE) if len(sample) - sample.null_count() < 100 < len(column) else sample
-    )
+    return column.drop_nulls().head(SAMPLE) if sample.count() < 100 < len(column) else sample
 
 
 def _blocks(rows: pl.DataFrame, seed: int) -> tuple[list[Block], list[ColumnRole]]:

@@ -10,21 +10,19 @@ from bandwood.arrays import Ints
 from bandwood.catalog.columns import ItemColumns
 from bandwood.catalog.indexes import as_number
 from bandwood.catalog.paths import written
-from bandwood.catalog.rows import (
+from bandwood.catalog.roles import (
     CATEGORIES,
     DATE,
     EMBEDDING,
     ID,
     IMAGE,
-    MEMBER,
     PRICE,
     ROLE_NAMES,
     TITLE,
     URL,
     VARIANTS,
-    Kind,
-    Rows,
 )
+from bandwood.catalog.rows import MEMBER, Kind, Rows
 from bandwood.errors import BandwoodError, brief
 from bandwood.tables import name_key
 from bandwood.tables.columns import listed

@@ -10,8 +10,8 @@ from msgspec import Struct
 from bandwood.arrays import Flags, Ints
 from bandwood.catalog.allowed import ALL_PASS, EVERYTHING, Allowed, Words, allow
 from bandwood.catalog.contents import Contents
-from bandwood.catalog.paths import MAX_CATEGORIES, SEPARATOR, Path, as_path, parse_path, unknown_category
-from bandwood.catalog.rows import CATEGORIES
+from bandwood.catalog.paths import MAX_CATEGORIES, SEPARATOR, as_path, parse_path, unknown_category
+from bandwood.catalog.roles import CATEGORIES
 from bandwood.catalog.tree import ITEM, NO_NODE, ROOT
 from bandwood.catalog.where import evaluate, parse_where
 from bandwood.errors import BandwoodError
@@ -28,11 +28,8 @@ class Filter(Struct, frozen=True, omit_defaults=True):
 
 
 def allowed(contents: Contents, wanted: Filter, also_excluded: Ints) -> Allowed:
-    if (
-        wanted.among is None
-        and wanted.category is None
-        and not (wanted.where or wanted.exclude or len(also_excluded))
-    ):
+    leaves_out = wanted.where or wanted.exclude or len(also_excluded)
+    if wanted.among is None and wanted.category is None and not leaves_out:
         return EVERYTHING
     top, bits = (ROOT, None) if wanted.category is None else _categories(contents, wanted.category)
     if wanted.where:
@@ -62,14 +59,6 @@ def narrowed(contents: Contents, before: Allowed, where: Any) -> Allowed:
         exclude=nodes[counts == 0],
         passing=contents.indexes.passing(bits & before.words[:, 0] if len(before.words) else bits),
     )
-
-
-def category_node(contents: Contents, path: Path) -> int:
-    """The branch of the tree, which holds the items whose main category this is."""
-    categories = contents.branches.categories
-    if path not in categories:
-        raise unknown_category(path, categories)
-    return categories[path]
 
 
 def _passing(contents: Contents, where: Any) -> Words:

@@ -18,7 +18,8 @@ from bandwood.catalog.allowed import Passing, Words
 from bandwood.catalog.cells import FLAGS
 from bandwood.catalog.layers import outline
 from bandwood.catalog.paths import holders
-from bandwood.catalog.rows import CATEGORIES, ID, MEMBER, Rows
+from bandwood.catalog.roles import CATEGORIES, ID
+from bandwood.catalog.rows import MEMBER, Rows
 from bandwood.catalog.tree import NO_NODE, Tree
 
 # A column, and whether its cells are read as numbers. Otherwise a cell's key is the hash of its text.
@@ -75,10 +76,8 @@ class Indexes:
         placed = self._placed_column(view)
         keys = np.array(list(set(values)), float) if view[1] else _hashes(set(values))
         bounds = np.empty(2 * len(keys), np.int64)
-        bounds[::2], bounds[1::2] = (
-            placed.column.keys.searchsorted(keys),
-            placed.column.keys.searchsorted(keys, "right"),
-        )
+        bounds[::2] = placed.column.keys.searchsorted(keys)
+        bounds[1::2] = placed.column.keys.searchsorted(keys, "right")
         return bitsets.union_of_runs(placed.places, placed.checkpoints, bounds, True)
 
     def between(self, name: str, low: float, high: float) -> Words:
@@ -97,9 +96,8 @@ class Indexes:
 
     def contains(self, bits: Words, leaves: Ints) -> Flags:
         spans = self._ordered().spans[leaves]
-        return np.asarray(
-            bitsets.has_bits(bits, spans[:, 0]) & (spans[:, 1] > spans[:, 0]) & (leaves != NO_NODE)
-        )
+        is_item = (spans[:, 1] > spans[:, 0]) & (leaves != NO_NODE)
+        return np.asarray(bitsets.has_bits(bits, spans[:, 0]) & is_item)
 
     def sole_holders(self, name: str, values: Sequence[str]) -> Ints:
         """For each text, the leaf that has it in this column, or NO_NODE unless exactly one does."""
@@ -132,7 +130,7 @@ class Indexes:
         elif column.edits < rows.column_edited.get(view[0], 0):
             edited = rows.leaf_edited > column.edits
             leaves, stay = np.flatnonzero(edited).astype(np.int32), ~edited[column.leaves]
-            keys, leaves = self._entries(view, leaves[~rows.columns[ID].at(leaves).blanks()])
+            keys, leaves = self._entries(view, leaves[~rows.column(ID, leaves).blanks()])
             kept = column.keys[stay]
             places = kept.searchsorted(keys)
             mended = np.insert(kept, places, keys), np.insert(column.leaves[stay], places, leaves)
@@ -141,16 +139,15 @@ class Indexes:
 
     def _entries(self, view: View, leaves: Ints) -> tuple[NDArray[Any], Ints]:
         """The keys of these leaves in order, and the leaf of each."""
-        (name, as_numbers), column = view, self._rows.columns[view[0]].at(leaves)
+        (name, as_numbers), column = view, self._rows.column(view[0], leaves)
         read: Any = as_number if as_numbers else hash
         dtype = float if as_numbers else np.int64
         if column.is_numeric:
             keys = column.cells
         elif column.kind == "list":
             split = holders if name == CATEGORIES else lambda cell: cell.split(MEMBER)
-            lists = list(
-                map(cache(lambda cell: set(map(read, split(cell) if cell else [None]))), column.cells)
-            )
+            members = cache(lambda cell: set(map(read, split(cell) if cell else [None])))
+            lists = list(map(members, column.cells))
             keys = np.fromiter(chain.from_iterable(lists), dtype)
             leaves = np.repeat(leaves, np.fromiter(map(len, lists), int))
         else:

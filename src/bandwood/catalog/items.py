@@ -16,20 +16,11 @@ from bandwood.catalog.cells import TEXT_CHARACTERS, kept_text, read_column, unre
 from bandwood.catalog.columns import ItemColumns
 from bandwood.catalog.embeddings import read_embeddings
 from bandwood.catalog.exports import MERCHANT, OTHER, SHOPIFY, Export, export_of
-from bandwood.catalog.rows import (
-    CATEGORIES,
-    EMBEDDING,
-    ID,
-    MEMBER,
-    ROLE_NAMES,
-    TITLE,
-    VARIANTS,
-    Column,
-    Table,
-    texts,
-)
+from bandwood.catalog.roles import CATEGORIES, EMBEDDING, ID, ROLE_NAMES, TITLE, VARIANTS
+from bandwood.catalog.rows import MEMBER, Column, Table, texts
 from bandwood.errors import BandwoodError, brief
 from bandwood.tables import ColumnRole, Source, as_ids, name_key, read_table, uselessness
+from bandwood.tables.columns import by_key
 
 MAX_ID_CHARACTERS = 2_000
 MAX_COLUMNS = 2_000
@@ -63,9 +54,8 @@ def read_items(source: Source, columns: ItemColumns, known: Known | None = None)
         return Items({ID: Column("text", texts([]))}, columns, export, [])
     table = variants.as_offered(table, export)
     layout = _Layout.of(table, columns, export, kept)
-    products = variants.merged(
-        table.with_columns(_ids(table, layout, known)), layout.parent, layout.skus, export
-    )
+    with_ids = table.with_columns(_ids(table, layout, known))
+    products = variants.merged(with_ids, layout.parent, layout.skus, export)
     roles, used = layout.roles(), layout.consumed()
     others = [name for name in table.columns if name not in used]
     dropped = {name: _why_dropped(products[name], layout.columns, kept) for name in others}
@@ -95,7 +85,7 @@ class _Layout:
     @classmethod
     def of(cls, table: pl.DataFrame, given: ItemColumns, export: Export, kept: Table) -> "_Layout":
         """A column that a catalog has `kept` as an ordinary one gets no role in a later table."""
-        keys = {name_key(name): name for name in table.columns if not given.ignores(name)}
+        keys = by_key(name for name in table.columns if not given.ignores(name))
         if export is SHOPIFY and given.id is None and "handle" in keys:  # its JSON has an `id` too
             given = replace(given, id=keys["handle"])
         ordinary = kept.keys() - ROLE_NAMES
@@ -220,7 +210,7 @@ def _categories(products: pl.DataFrame, layout: _Layout) -> Column:
 
 def _other_columns(columns: list[pl.Series], kept: Table) -> tuple[Table, tuple[str, ...]]:
     """Under the names that the catalog has for them, and a remark for each that has unreadable cells."""
-    spelling = {name_key(name): name for name in kept if name not in ROLE_NAMES}
+    spelling = by_key(name for name in kept if name not in ROLE_NAMES)
     header = {column.name for column in columns}
     if len((kept.keys() - ROLE_NAMES) | header) > MAX_COLUMNS:
         raise BandwoodError(

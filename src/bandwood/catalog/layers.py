@@ -26,11 +26,6 @@ def outline(tree: Tree) -> Outline:
     return Outline(nodes, nodes[tree.kind[nodes] == ITEM], depth, start, stop)
 
 
-def depths(tree: Tree) -> Ints:
-    """Each node's depth: 0 at the root, and NO_NODE for a node that is not in use."""
-    return outline(tree).depth
-
-
 def layer(tree: Tree, depth: int) -> Ints:
     """The nodes at a depth (the paper's d) and the items above it, so that each item is under exactly one.
 

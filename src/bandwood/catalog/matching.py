@@ -24,9 +24,8 @@ def match_clusters(old: Tree, new: Tree, moved: Ints) -> None:
     sources, targets = sources[order], targets[order]
     taken = np.zeros(len(new.kind), bool)
     while len(sources):
-        best = np.intersect1d(
-            np.unique(sources, return_index=True)[1], np.unique(targets, return_index=True)[1]
-        )
+        of_source, of_target = (np.unique(side, return_index=True)[1] for side in (sources, targets))
+        best = np.intersect1d(of_source, of_target)
         moved[sources[best]], taken[targets[best]] = targets[best], True
         still_open = (moved[sources] == NO_NODE) & ~taken[targets]
         sources, targets = sources[still_open], targets[still_open]
@@ -49,9 +48,8 @@ def _candidates(
     found = []
     while len(owner):
         low, high = after.start[target], after.stop[target]
-        shared = np.searchsorted(keys, owner * len(places) + high) - np.searchsorted(
-            keys, owner * len(places) + low
-        )
+        base = owner * len(places)
+        shared = np.searchsorted(keys, base + high) - np.searchsorted(keys, base + low)
         overlap = shared / np.maximum(sizes[owner], high - low)
         learned = new.kind[target] >= SIMILAR
         good = learned & (overlap > 0.5)

@@ -3,13 +3,16 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
 from bandwood.arrays import Doubles, Ints
 from bandwood.catalog.branches import REST, Branches, children
+from bandwood.catalog.cells import FLAGS
 from bandwood.catalog.features import Features, Ranks
-from bandwood.catalog.rows import CATEGORIES, ID, MEMBER, TITLE, Rows
+from bandwood.catalog.roles import CATEGORIES, ID, TITLE
+from bandwood.catalog.rows import MEMBER, Rows
 from bandwood.catalog.tokens import TokenVectors
 from bandwood.catalog.tree import ARBITRARY, CATEGORY, ITEM, NO_NODE, ROOT, UNUSED
 
@@ -18,7 +21,6 @@ TRAITS = 3
 LEAST_LIFT = 0.2  # how much more often a trait must hold inside a cluster than in its parent
 _WORD = re.compile(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]{2,}")
 _LABEL = re.compile(rf"[^|,;{MEMBER}]+")
-_LABELS_THAT_NEED_THEIR_COLUMN = {"true", "false", "yes", "no"}
 
 
 @dataclass
@@ -116,22 +118,17 @@ def _quantity_lift(column: str, inside: Doubles, around: Doubles) -> tuple[str, 
 def _token_lifts(block: TokenVectors, inside: np.ndarray, around: np.ndarray) -> dict[str, float]:
     """Only tokens that the features know can be what set a cluster apart."""
     pattern = _WORD if block.kind == "text" else _LABEL
-    ours, theirs = (
-        Counter(
-            token for cell in cells if cell for token in set(map(str.strip, pattern.findall(cell.lower())))
-        )
-        for cells in (inside, around)
-    )
-    return {
-        token if block.kind == "text" else _label(block.column, token): count / len(inside)
-        - theirs[token] / len(around)
-        for token, count in ours.items()
-        if count > 1 and token in block.known
-    }
+
+    def counts(cells: np.ndarray) -> Counter[str]:
+        found = (set(map(str.strip, pattern.findall(cell.lower()))) for cell in cells if cell)
+        return Counter(chain.from_iterable(found))
+
+    ours, theirs = counts(inside), counts(around)
+    known = (token for token, count in ours.items() if count > 1 and token in block.known)
+    return {_trait(block, token): ours[token] / len(inside) - theirs[token] / len(around) for token in known}
 
 
-def _label(column: str, label: str) -> str:
-    speaks = (
-        len(label) > 2 and label not in _LABELS_THAT_NEED_THEIR_COLUMN and not any(map(str.isdigit, label))
-    )
-    return label if speaks else f"{column} {label[:20]}"
+def _trait(block: TokenVectors, token: str) -> str:
+    """A label such as `yes` or `XL` says nothing without its column."""
+    is_word = len(token) > 2 and token not in FLAGS and not any(map(str.isdigit, token))
+    return token if block.kind == "text" or is_word else f"{block.column} {token[:20]}"

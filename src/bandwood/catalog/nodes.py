@@ -46,20 +46,14 @@ def hang(tree: Tree, held: Ints, used: int, top: int, members: Ints, branching: 
                     link(tree, node, run[bounds[part]])
                     continue
                 tree.kind[used] = kind
-                spans[used - first, 0], spans[used - first, 1] = (
-                    start + bounds[part],
-                    start + bounds[part + 1],
-                )
+                spans[used - first, 0] = start + bounds[part]
+                spans[used - first, 1] = start + bounds[part + 1]
                 link(tree, node, used)
                 used += 1
         if waiting == used:
             break
-        node, start, stop, waiting = (
-            waiting,
-            spans[waiting - first, 0],
-            spans[waiting - first, 1],
-            waiting + 1,
-        )
+        node, waiting = waiting, waiting + 1
+        start, stop = spans[node - first, 0], spans[node - first, 1]
     for node in range(used - 1, first - 1, -1):
         summarise(tree, held, node)
     summarise(tree, held, top)
@@ -173,9 +167,8 @@ def _descend(tree: Tree, held: Ints, cluster: int, node: int) -> tuple[int, int]
         child = tree.first_child[cluster]
         while child != NO_NODE:
             # Between children that are equally near, the lighter wins.
-            cost = squared_distance(tree.centre[child], tree.centre[node]) + 1e-4 * held[child] / (
-                held[cluster] + 1
-            )
+            weight = 1e-4 * held[child] / (held[cluster] + 1)
+            cost = squared_distance(tree.centre[child], tree.centre[node]) + weight
             if cost < least and held[child] <= HEAVIEST * held[cluster] + 1:
                 nearest, least = child, cost
             child = tree.next_sibling[child]

@@ -106,8 +106,11 @@ def written(cell: str) -> list[str]:
 
 def holders(cell: str) -> list[str]:
     """An item's categories and all those above them, as people read them."""
-    paths = (path.split(LEVEL) for path in cell.split(MEMBER))
-    return [SEPARATOR.join(path[: length + 1]) for path in paths for length in range(len(path))]
+    return [above for path in cell.split(MEMBER) for above in beginnings(path.split(LEVEL))]
+
+
+def beginnings(levels: Sequence[str]) -> list[str]:
+    return [SEPARATOR.join(levels[: length + 1]) for length in range(len(levels))]
 
 
 def unknown_category(path: Path, known: Iterable[Path]) -> BandwoodError:

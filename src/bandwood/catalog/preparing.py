@@ -13,7 +13,7 @@ from bandwood.catalog.exports import EXPORTS
 from bandwood.catalog.forks import with_polars
 from bandwood.catalog.items import Known, read_items
 from bandwood.catalog.matching import match_clusters
-from bandwood.catalog.rows import ID
+from bandwood.catalog.roles import ID
 from bandwood.catalog.spellings import refuse_float_twins
 from bandwood.catalog.tree import NO_NODE, ROOT
 from bandwood.errors import BandwoodError
@@ -45,9 +45,8 @@ def built(source: Source, columns: ItemColumns, branching: int, seed: int) -> Co
 def rebuilt(old: Contents) -> tuple[Contents, Ints]:
     fresh, leaves = with_polars(_rebuild, old), old.rows.leaves()
     moved = np.full(len(old.branches.held), NO_NODE, np.int32)
-    moved[leaves] = fresh.find_all(
-        old.rows.columns[ID].cells[leaves].tolist(), also_dropped=True, by_variant=False
-    )
+    ids = old.rows.column(ID, leaves).cells.tolist()
+    moved[leaves] = fresh.find_all(ids, also_dropped=True, by_variant=False)
     for path, node in old.branches.categories.items():
         moved[node] = fresh.branches.categories.get(path, NO_NODE)
     match_clusters(old.branches.tree, fresh.branches.tree, moved)
@@ -61,9 +60,8 @@ def planned(contents: Contents, source: Source, whole: bool, force: bool, now: f
         if source.version is contents.version:
             return source
         source = source.source
-    return Prepared(
-        source, whole, force, now, contents.version, with_polars(_plan, contents, source, whole, force)
-    )
+    version, edit = contents.version, with_polars(_plan, contents, source, whole, force)
+    return Prepared(source, whole, force, now, version, edit)
 
 
 def made_on_a_copy(contents: Contents, prepared: Prepared) -> Prepared:

@@ -8,29 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandwood.arrays import Flags, Ints
-from bandwood.tables import name_key
-from bandwood.tables.times import SPREADSHEET_DAYS
+from bandwood.catalog.roles import DATE, ID, IMAGE, PRICE, UNAVAILABLE, URL, USUAL_NAMES, sources
+from bandwood.tables.times import MAX_SECONDS, SPREADSHEET_DAYS
 
 # "raw" is text that is kept as written and is never a feature. "blank" has had no value yet.
 Kind: TypeAlias = Literal["blank", "number", "time", "vector", "tokens", "text", "flag", "list", "raw"]
 MEMBER = "\x1f"  # between the members of a list
-
-# Columns with a role have these names once they are read. The others keep their own.
-ID, CATEGORIES, EMBEDDING, TITLE, VARIANTS = "<id>", "<category>", "<embedding>", "<title>", "<variants>"
-# An item is available while all three are blank: set_available, its own cells, and when a sync left it out.
-WITHHELD, UNBUYABLE, DROPPED = "<withheld>", "<unbuyable>", "<dropped>"
-TOKENS = "<tokens>"
-# Each of these repeats an item's first value among the columns with the names below.
-PRICE, URL, IMAGE, DATE = "<price>", "<url>", "<image>", "<date>"
-USUAL_NAMES = {
-    PRICE: "price variantprice saleprice regularprice unitprice finalprice productprice itemprice listprice",
-    URL: "url link producturl productlink itemurl articleurl pageurl canonicalurl href permalink",
-    IMAGE: "image imageurl imagelink imagesrc productimageurl productimage featuredimage mainimage baseimage "
-    "images imageurls img imgurl thumbnail thumbnailurl picture photo variantimage variantimageurl",
-    DATE: "publishedat publishdate publisheddate published pubdate datepublished publicationdate releasedate "
-    "released createdat datecreated created dateadded addedat added date timestamp time",
-}
-ROLE_NAMES = {ID, CATEGORIES, EMBEDDING, TITLE, VARIANTS, WITHHELD, UNBUYABLE, DROPPED, TOKENS, *USUAL_NAMES}
 
 _BLANKS = {"f": np.nan, "u": 0, "O": None}
 _NEXT_LINK = re.compile(rf"{MEMBER}|\s*[,|]\s*(?=https?://)")
@@ -65,25 +48,24 @@ class Column(NamedTuple):
 
     def differs(self, other: "Column") -> Flags:
         unequal = self.cells != other.cells
-        if self.is_numeric:
-            unequal = (unequal if unequal.ndim == 1 else unequal.any(axis=1)) & ~(
-                self.blanks() & other.blanks()
-            )
-        return np.asarray(unequal)
+        unequal = unequal if unequal.ndim == 1 else unequal.any(axis=1)
+        return np.asarray(unequal & ~(self.blanks() & other.blanks()) if self.is_numeric else unequal)
 
     def like(self, other: "Column") -> "Column":
         """In the kind of `other`, which is this one's or wider: blank becomes anything, and numbers text."""
         if self.kind == "blank":
             return other.emptied(len(self.cells))
         if self.is_numeric and not other.is_numeric:
-            numbers = self.cells.tolist()
-            return Column(
-                other.kind, texts([repr(n).removesuffix(".0") if n == n else None for n in numbers])
-            )
+            digits = [repr(n).removesuffix(".0") if n == n else None for n in self.cells.tolist()]
+            return Column(other.kind, texts(digits))
         return Column(other.kind, self.cells)
 
 
 Table: TypeAlias = dict[str, Column]
+
+
+def rows_at(table: Table, rows: Any) -> Table:
+    return {name: column.at(rows) for name, column in table.items()}
 
 
 def texts(cells: list[Any]) -> NDArray[Any]:
@@ -97,18 +79,12 @@ def blank(kind: Kind, length: int) -> Column:
     return Column(kind, np.zeros(0, float if kind in ("number", "time") else object)).emptied(length)
 
 
-def sources(role: str, names: Iterable[str]) -> list[str]:
-    """Those of these columns that usually hold an item's price, URL, image or date, the likeliest first."""
-    spelling = {name_key(name): name for name in names if name not in ROLE_NAMES}
-    return [spelling[key] for key in USUAL_NAMES[role].split() if key in spelling]
-
-
 class Rows:
     """A leaf that is no item has only blank cells. The root never is one, so it stands in for any such."""
 
     def __init__(self, table: Mapping[str, Column]) -> None:
         length = len(table[ID].cells)
-        self.columns: Table = {name: blank("number", length) for name in (WITHHELD, UNBUYABLE, DROPPED)}
+        self.columns: Table = {name: blank("number", length) for name in UNAVAILABLE}
         self.columns |= table
         # Edits are numbered, so that an index can tell which cells have changed since it was made.
         self.edits = 0
@@ -131,8 +107,15 @@ class Rows:
         """The stored cells of these leaves, without the columns that only repeat others."""
         return {name: column.at(leaves) for name, column in self.columns.items() if name not in USUAL_NAMES}
 
+    def column(self, name: str, leaves: Ints) -> Column:
+        """Blank if the catalog has no such column."""
+        return self.columns[name].at(leaves) if name in self.columns else blank("blank", len(leaves))
+
     def leaves(self) -> Ints:
         return np.flatnonzero(~self.columns[ID].blanks()).astype(np.int32)
+
+    def available(self, leaves: Ints) -> Flags:
+        return np.asarray(np.all([self.columns[name].at(leaves).blanks() for name in UNAVAILABLE], axis=0))
 
     def reserve(self, length: int) -> None:
         """Make the columns as long as the tree's arrays."""
@@ -198,6 +181,6 @@ def _first_link(cell: str) -> str:
 def _as_seconds(column: Column) -> Column:
     """Seconds or milliseconds since 1970, or a spreadsheet's days. Other numbers are years or flags."""
     numbers, (first, last) = column.cells, SPREADSHEET_DAYS
-    seconds = np.where(numbers > 1e11, numbers / 1000, numbers)
+    seconds = np.where(numbers > MAX_SECONDS, numbers / 1000, numbers)
     seconds = np.where((numbers > first) & (numbers < last), (numbers - first) * 86_400, seconds)
-    return Column("time", np.where((seconds > 1e8) & (seconds < 1e11), seconds, np.nan))
+    return Column("time", np.where((seconds > 1e8) & (seconds < MAX_SECONDS), seconds, np.nan))

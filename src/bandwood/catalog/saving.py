@@ -36,20 +36,18 @@ def stored(parts: Built) -> schema.StoredCatalog:
 
 def restored(state: schema.StoredCatalog) -> Built:
     branches, features = _branches(state["tree"]), state["features"]
-    table = {
-        column["name"]: Column(
-            column["kind"], texts(cells) if isinstance(cells := column["cells"], list) else cells
-        )
-        for column in state["columns"]
-    }
+    table = {column["name"]: _column(column) for column in state["columns"]}
+    blocks = list(map(_block, features["blocks"]))
     return Built(
         branches,
         Rows.spread(table, state["leaves"], len(branches.held)),
-        Features(
-            list(map(_block, features["blocks"])), features["mean"], features["axes"], features["shift"]
-        ),
+        Features(blocks, features["mean"], features["axes"], features["shift"]),
         _origin(state["origin"]),
     )
+
+
+def _column(state: schema.StoredColumn) -> Column:
+    return Column(state["kind"], texts(cells) if isinstance(cells := state["cells"], list) else cells)
 
 
 def _stored_tree(branches: Branches) -> schema.StoredTree:

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from bandwood.arrays import Floats, Ints
-from bandwood.catalog.paths import SEPARATOR
+from bandwood.catalog.paths import SEPARATOR, beginnings
 from bandwood.tables.values import without_markers
 
 VOCABULARY = 8192
@@ -28,15 +28,10 @@ _LABEL = r"""[^|,;\[\]"'\s](?:[^|,;\[\]"]*[^|,;\[\]"'\s])?"""
 def tokens(text: pl.Series, kind: str) -> pl.Series:
     """Each cell's words for the kind "text", its path's beginnings for "category", and else its labels."""
     if kind == "category":
-        paths = {path: _beginnings(path) for path in text.drop_nulls().unique().to_list()}
+        paths = {path: beginnings(path.split(SEPARATOR)) for path in text.drop_nulls().unique().to_list()}
         lists = pl.Series(list(paths.values()), dtype=pl.List(pl.String))
         return lists.gather(text.cast(pl.Enum(list(paths))).to_physical())
     return without_markers(text).str.to_lowercase().str.extract_all(_WORD if kind == "text" else _LABEL)
-
-
-def _beginnings(path: str) -> list[str]:
-    levels = path.split(SEPARATOR)
-    return [SEPARATOR.join(levels[: length + 1]) for length in range(len(levels))]
 
 
 @dataclass(frozen=True)
@@ -100,9 +95,8 @@ def rarest(found: list[tuple[TokenVectors, Any]], items: int) -> NDArray[np.uint
     for block, occurrences in found:
         codes = block.codes.astype(np.int64)
         by_rarity = (15 - (codes & 15)) << 32 | codes
-        keys.append(
-            np.repeat(np.arange(items) << 36, np.diff(occurrences.indptr)) | by_rarity[occurrences.indices]
-        )
+        owners = np.repeat(np.arange(items), np.diff(occurrences.indptr))
+        keys.append(owners << 36 | by_rarity[occurrences.indices])
     ordered = np.sort(np.concatenate(keys))
     rows = ordered >> 36
     ranks = np.arange(len(rows)) - np.searchsorted(rows, np.arange(items))[rows]

@@ -10,10 +10,12 @@ import polars as pl
 from bandwood.catalog.availability import STOCK, buyable, meaning
 from bandwood.catalog.cells import kept_text, prices
 from bandwood.catalog.exports import MERCHANT, SHOPIFY, WOOCOMMERCE, Export
-from bandwood.catalog.rows import ID, MEMBER, PRICE, VARIANTS, sources
+from bandwood.catalog.roles import ID, PRICE, VARIANTS, sources
+from bandwood.catalog.rows import MEMBER
 from bandwood.tables import as_ids, name_key
+from bandwood.tables.columns import by_key
 from bandwood.tables.documents import decode_json
-from bandwood.tables.frames import from_records
+from bandwood.tables.frames import with_row_for_each
 
 # A product has the values of all its variants that can be bought in these columns.
 _CHOICES = re.compile(r"size|colou?r|option\dvalue")
@@ -25,13 +27,13 @@ def with_variant_rows(table: pl.DataFrame) -> pl.DataFrame:
     cells = next((c for c in table if name_key(c.name) == "variants" and c.dtype == pl.String), None)
     if cells is None or not cells.str.starts_with("[{").any():
         return table
-    owners, variants = [], []
-    for row, cell in enumerate(cells):
-        listed = decode_json(cell) if cell and cell.startswith("[{") else [{}]
-        for variant in (variant if isinstance(variant, dict) else {} for variant in listed):
-            owners.append(row)
-            variants.append({f"variant {name}": variant[name] for name in filter(_is_of_offer, variant)})
-    return table[owners].drop(cells.name).with_columns(from_records(variants).get_columns())
+    return with_row_for_each(table.drop(cells.name), list(map(_offers, cells)))
+
+
+def _offers(cell: str | None) -> list[dict[str, Any]]:
+    listed = decode_json(cell) if cell and cell.startswith("[{") else []
+    variants = (variant if isinstance(variant, dict) else {} for variant in listed)
+    return [{f"variant {name}": each[name] for name in filter(_is_of_offer, each)} for each in variants]
 
 
 @lru_cache(maxsize=1024)
@@ -95,7 +97,7 @@ def _with_product_flags(table: pl.DataFrame, export: Export) -> pl.DataFrame:
 
 def _priceless_as_sold_out(table: pl.DataFrame) -> pl.DataFrame:
     """WooCommerce does not sell a product or a variation that has no price."""
-    keys = {name_key(name): name for name in table.columns}
+    keys = by_key(table.columns)
     amounts = [table[name].is_null() for name in sources(PRICE, table.columns)]
     if not {"type", "instock", "regularprice"} <= keys.keys() or not table[keys["regularprice"]].count():
         return table

@@ -14,7 +14,8 @@ from bandwood.catalog.allowed import Words
 from bandwood.catalog.fields import Fields
 from bandwood.catalog.indexes import Indexes, as_number
 from bandwood.catalog.paths import SEPARATOR, parse_path
-from bandwood.catalog.rows import CATEGORIES, Kind
+from bandwood.catalog.roles import CATEGORIES
+from bandwood.catalog.rows import Kind
 from bandwood.errors import BandwoodError, brief
 
 Where: TypeAlias = dict[str, Any]

@@ -7,7 +7,7 @@ import polars as pl
 
 from bandwood.tables import name_key
 from bandwood.tables.documents import decode_json
-from bandwood.tables.frames import as_text, from_records
+from bandwood.tables.frames import as_text, with_row_for_each
 
 # The prefix of a column that comes from a nested line.
 LINE = "line."
@@ -35,12 +35,9 @@ def unpacked(frame: pl.DataFrame, packed: list[str]) -> pl.DataFrame:
     """A row for each line. A row that has none stays, for its own item if it has one."""
     if not packed:
         return frame
-    owners, lines = [], []
-    for row, cells in enumerate(zip(*(as_text(frame[name]) for name in packed), strict=True)):
-        found = [line for cell in cells if cell for line in _lines(cell)] or [{}]
-        owners += [row] * len(found)
-        lines += [{LINE + name: value for name, value in line.items() if name in _FIELDS} for line in found]
-    frame = frame[owners].drop(packed).with_columns(from_records(lines).get_columns())
+    rows = zip(*(as_text(frame[name]) for name in packed), strict=True)
+    lines = [[_known(line) for cell in cells if cell for line in _lines(cell)] for cells in rows]
+    frame = with_row_for_each(frame.drop(packed), lines)
     # Segment gives the product of a view beside the place where it lists those of an order.
     singles = [field for field in _FIELDS if f"properties.{field}" in frame]
     return frame.with_columns(
@@ -48,6 +45,10 @@ def unpacked(frame: pl.DataFrame, packed: list[str]) -> pl.DataFrame:
         for field in singles
         if field != "total"
     )
+
+
+def _known(line: dict[str, Any]) -> dict[str, Any]:
+    return {LINE + name: value for name, value in line.items() if name in _FIELDS}
 
 
 def _lines(cell: str) -> list[dict[str, Any]]:

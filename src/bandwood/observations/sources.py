@@ -11,12 +11,12 @@ from bandwood.arrays import Flags
 from bandwood.catalog import Catalog
 from bandwood.errors import BandwoodError
 from bandwood.observations.batch import FIELDS, Observations
-from bandwood.observations.columns import EventColumns
 from bandwood.observations.kinds import IMPRESSION, usual_kind
 from bandwood.observations.reader import read_event_table
 from bandwood.observations.records import parse_events
 from bandwood.observations.summary import NO_USERS
 from bandwood.observations.table import EventTable
+from bandwood.tables import read_table
 from bandwood.tables.columns import listed
 
 # Up to this many rows, reading a frame as dicts is quicker than working out what its columns are.
@@ -42,26 +42,23 @@ class _OneBatch(NamedTuple):
 EventSource: TypeAlias = EventTable | _OneBatch
 
 
-def read_observations(
-    source: Any, now: float, *, columns: EventColumns | None = None, catalog: Catalog | None = None
-) -> EventSource:
+def read_observations(source: Any, now: float, *, catalog: Catalog | None = None) -> EventSource:
     """Events from one dict, several, a frame or a file. A bad event raises before any is handed out."""
+    if isinstance(source, Mapping):
+        return _OneBatch(parse_events([source], now))
     if isinstance(source, EventTable):
         return source
-    if isinstance(source, Mapping):
-        source = [source]
-        if columns is None:
-            return _OneBatch(parse_events(source, now))
-    elif isinstance(source, Iterator):
-        source = list(source)
-    if columns is None and isinstance(source, list | tuple) and not _are_rows_of_export(source):
+    source = list(source) if isinstance(source, Iterator) else source
+    if isinstance(source, list | tuple) and not _are_rows_of_export(source):
         return _OneBatch(parse_events(source, now))
-    if columns is None and isinstance(source, pl.DataFrame) and _is_small_and_plain(source):
-        with suppress(BandwoodError):  # a table may write its times and numbers in more ways
-            return _OneBatch(parse_events(source.iter_rows(named=True), now))
     if getattr(source, "shape", (1,))[0] == 0:
         return _OneBatch(parse_events([], now))
-    table = read_event_table(source, now, columns=columns, catalog=catalog)
+    if hasattr(source, "iloc") and source.ndim == 2 and len(source) <= _FEW_ROWS:
+        source = read_table(source)  # from pandas
+    if isinstance(source, pl.DataFrame) and _is_small_and_plain(source):
+        with suppress(BandwoodError):  # a table may write its times and numbers in more ways
+            return _OneBatch(parse_events(source.iter_rows(named=True), now))
+    table = read_event_table(source, now, catalog=catalog)
     ignored = [role.column for role in table.roles if role.role == "ignored"]
     if ignored and NO_USERS in table.remarks:
         warnings.warn(f"{NO_USERS} If one of {listed(ignored)} is the user, name it 'user'.", stacklevel=3)

@@ -83,6 +83,13 @@ def completed(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     return frame.with_columns(pl.lit(None, pl.String).alias(name) for name in names if name not in present)
 
 
+def with_row_for_each(frame: pl.DataFrame, parts: Sequence[Sequence[Mapping[str, Any]]]) -> pl.DataFrame:
+    """Each row once for each of its parts, with that part's fields. A row that has none stays."""
+    rows = np.repeat(np.arange(len(parts)), [len(each) or 1 for each in parts])
+    fields = from_records([part for each in parts for part in each or [{}]])
+    return frame[rows].with_columns(fields.get_columns())
+
+
 def with_prefix(frame: pl.DataFrame, prefix: str) -> pl.DataFrame:
     """The columns whose names start so, without that start. With none, the frame keeps its height."""
     columns = {name.removeprefix(prefix): frame[name] for name in frame.columns if name.startswith(prefix)}
