@@ -5,7 +5,7 @@ import pytest
 
 from bandwood import BandwoodError, Recommender
 from bandwood.recommender import open_decisions
-from bandwood.recommender.conversions import share_by_age
+from bandwood.recommender.conversions import _DELAYS, CLICKS, share_by_age
 from bandwood.recommender.ledger import Listener
 from tests.recommender.shops import Clock, products
 
@@ -132,11 +132,28 @@ def test_while_paused_nothing_is_learned_but_histories_go_on():
     assert "p1" not in shop.recommend(k=10, user="ann", exclude_seen="purchase").items
 
 
+def test_a_refund_takes_its_purchase_out_of_what_a_click_is_worth_also_after_saving():
+    shop = new_shop()
+    shop.finish(show(shop), {"p1": 1})
+    do(shop, "purchase", value=30)
+    for purchases, spend in (1, 20), (1, 10), (0, 0):
+        shop = Recommender.from_bytes(shop.to_bytes(), clock=shop.clock)
+        do(shop, "refund", value=10)
+        conversions = shop.model.conversions
+        assert conversions.totals[shop.catalog.find("p1"), CLICKS:].tolist() == [
+            1,
+            purchases,
+            purchases,
+            spend,
+        ]
+        assert conversions.delays.sum() == purchases
+
+
 def test_the_delay_of_purchases_is_estimated_without_counting_young_clicks_as_refusals():
     rng = np.random.default_rng(0)
     ages, delays = 12 * HOUR * rng.random(200_000), rng.exponential(2 * HOUR, 200_000)
     bought = (rng.random(200_000) < 0.2) & (delays < ages)
-    shares = share_by_age(ages, delays[bought])
+    shares = share_by_age(ages, np.histogram(delays[bought], _DELAYS)[0])
     assert bought.mean() < 0.17
     assert bought.sum() / shares.sum() == pytest.approx(0.2, abs=0.01)
 

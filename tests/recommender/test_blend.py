@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from bandwood import Recommender
+from bandwood.recommender.placements import DISCOUNT, RATE, SLOTS, Placement
 from bandwood.simulation.customers import Customers, serve_customers
 from bandwood.simulation.shop import Shop
 from tests.recommender.shops import Clock
@@ -55,3 +57,25 @@ def test_a_log_learned_after_the_orders_does_not_count_popularity_twice():
     shop, rng = after_orders(), np.random.default_rng(0)
     shop.learn(None, ITEMS * 300, rng.random(9000) < np.tile(np.r_[0.3, [0.1] * 29], 300))
     assert shop.explain(None, "p0").score == pytest.approx(0.3, abs=0.08)
+
+
+def test_a_placement_takes_a_newton_step():
+    rng, slots, affinities = (
+        np.random.default_rng(0),
+        np.array([0, 2, 19], np.int32),
+        [*np.linspace(2, -1, 20)],
+    )
+    (log_odds, payoffs), before = rng.random((2, 3)), Placement()
+    for _ in range(3):
+        after, offsets = before.updated(slots, affinities, log_odds, payoffs)
+        steps = np.arange(SLOTS - 1) < slots[:, None]
+        features = np.c_[np.ones(3), np.take(affinities, slots), log_odds.mean() - log_odds, steps]
+        expected = expit(log_odds + features @ before.weights)
+        curvature = np.maximum(expected * (1 - expected), (payoffs - expected) ** 2 / 4)
+        precision = before.precision + (features.T * curvature) @ features
+        weights = before.weights + np.linalg.solve(precision, (payoffs - expected) @ features)
+        weights[DISCOUNT] = max(weights[DISCOUNT], 0)
+        np.testing.assert_allclose(after.weights, weights, atol=1e-4)
+        features[:, [RATE, DISCOUNT]] = 0
+        np.testing.assert_allclose(offsets, features @ before.weights)
+        before = after

@@ -8,9 +8,9 @@ import math
 import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.catalog.allowed import Allowed, count, without
@@ -22,7 +22,7 @@ from bandwood.policies.protocol import Scorer
 CHUNK_ROWS = 512
 
 
-class Pool(NamedTuple):
+class Pool(Struct, gc=False):
     """What all the lists of one call are drawn from."""
 
     scorer: Scorer
@@ -139,11 +139,9 @@ def _fill_chunk(pool: Pool, contexts: Floats, draws: Doubles) -> Slates:
 
 def _fill_long(pool: Pool, context: Floats, draws: Doubles) -> Slates:
     """Without a cap, each menu fills all its slots in one call."""
-    scorer, tree, allowed, _, step = pool
-    parts = []
+    scorer, tree, allowed, step, parts = pool.scorer, pool.tree, pool.allowed, pool.slots_per_menu, []
     for start in range(0, draws.shape[1], step):
-        dice = draws[:, start : start + step].copy()
-        parts.append(draw(tree, allowed, scorer.menu(context, allowed), dice))
+        parts.append(draw(tree, allowed, scorer.menu(context, allowed), draws[:, start : start + step]))
         allowed = without(tree, allowed, parts[-1].items[0])
     return _stacked(parts, axis=1)
 

@@ -7,7 +7,7 @@ import numpy as np
 from bandwood.arrays import Doubles, Ints
 from bandwood.behaviour import Suggestions
 from bandwood.catalog.allowed import NO_ITEMS
-from bandwood.compiled import lean_kernel
+from bandwood.compiled import brief_kernel, inner_kernel
 
 MISTAKEN = 0.1  # the share of choices that ignore behaviour, which bounds how low it can put an item
 OUTSIDER_GAP = 1.0  # how far an item that behaviour did not suggest is below the last that it did
@@ -45,10 +45,15 @@ def affinities_of(suggestions: Suggestions, first: Affinities = NO_AFFINITIES) -
     return Affinities(items, values, float(values[-1]) - OUTSIDER_GAP)
 
 
-@lean_kernel
+@inner_kernel
+def affinity(known: Ints, values: Doubles, floor: float, item: int) -> float:
+    for place in range(len(known)):
+        if known[place] == item:
+            return float(values[place])
+    return floor
+
+
+@brief_kernel
 def _look_up(known: Ints, values: Doubles, floor: float, items: Ints, found: Doubles) -> None:
     for row in range(len(items)):
-        place = 0
-        while place < len(known) and known[place] != items[row]:
-            place += 1
-        found[row] = values[place] if place < len(known) else floor
+        found[row] = affinity(known, values, floor, items[row])

@@ -14,7 +14,7 @@ from bandwood.errors import BandwoodError, brief
 from bandwood.recommender.inputs import as_ids, as_list, as_positions, as_rewards
 from bandwood.recommender.model import Model
 from bandwood.recommender.ranker import Lists, Ranker
-from bandwood.recommender.request import parse_request
+from bandwood.recommender.request import as_user, parse_request
 from bandwood.results import Recommendations
 
 
@@ -47,20 +47,17 @@ def choose_many(
     user = options.get("user")
     users = as_list(options.pop("user")) if isinstance(user, Sized) and not isinstance(user, str) else None
     request = parse_request(None, k, **options)
-    rows = ranker.encode_batch(
-        [None] * len(users) if users and contexts is None else contexts, request.placement
-    )
+    if contexts is None and users is not None:
+        contexts = [None] * len(users)
+    rows = ranker.encode_batch(contexts, request.placement)
     if users is None:
-        return Recommendations(*ranker.choose(request, rows, now, rng, ranker.trial(request, None))[:3])
+        lists = ranker.choose(request, rows, now, rng, ranker.trial(request, None))
+        return Recommendations(lists.items, lists.probabilities, lists.scores)
     if len(users) != len(rows):
         raise BandwoodError(f"there are {len(users):,} users but {len(rows):,} contexts; give one each")
-    requests = [replace(request, user=parse_request(user=user).user) for user in users]
-    return _stacked(
-        [
-            ranker.choose(each, rows[[row]], now, rng, ranker.trial(each, None))
-            for row, each in enumerate(requests)
-        ]
-    )
+    requests = [replace(request, user=as_user(user)) for user in users]
+    pairs = zip(requests, rows[:, None], strict=True)
+    return _stacked([ranker.choose(each, row, now, rng, ranker.trial(each, None)) for each, row in pairs])
 
 
 def _stacked(lists: list[Lists]) -> Recommendations:
@@ -68,6 +65,6 @@ def _stacked(lists: list[Lists]) -> Recommendations:
     shape = len(lists), max((each.items.shape[1] for each in lists), default=0)
     columns = np.full(shape, None), np.full(shape, np.nan), np.full(shape, np.nan)
     for row, each in enumerate(lists):
-        for column, values in zip(columns, each[:3], strict=True):
+        for column, values in zip(columns, (each.items, each.probabilities, each.scores), strict=True):
             column[row, : each.items.shape[1]] = values[0]
     return Recommendations(*columns)

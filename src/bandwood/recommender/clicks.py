@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bandwood.behaviour.counting import NEARLY_ALL
 from bandwood.recommender.events import Trial
 
 MAX_CLICKS = 500_000
@@ -39,11 +40,11 @@ class Credit(Struct, frozen=True, gc=False):
 
 
 class Clicks:
-    """One click for each user and item. `on_drop` is told of each that will be credited with nothing more."""
+    """One click for each user and item. `on_change` is given a click as it was, or None, and as it is."""
 
-    def __init__(self, on_drop: Callable[[Click], None]) -> None:
+    def __init__(self, on_change: Callable[[Click | None, Click], None]) -> None:
         self._by_user: OrderedDict[str, dict[str, Click]] = OrderedDict()  # the longest idle first
-        self._on_drop, self._count = on_drop, 0
+        self._on_change, self._count = on_change, 0
 
     def __len__(self) -> int:
         return self._count
@@ -52,10 +53,14 @@ class Clicks:
         return (click for clicks in self._by_user.values() for click in clicks.values())
 
     def add(self, click: Click) -> None:
-        """Of two lists that led a user to an item, the later one counts."""
+        if self.keep(click):
+            self._on_change(None, click)
+
+    def keep(self, click: Click) -> bool:
+        """Of two lists that led a user to an item, the later one counts. Says whether that is this one."""
         if earlier := self._by_user.get(click.user, {}).get(click.item):
             if earlier.decision == click.decision or earlier.time > click.time:
-                return
+                return False
             self._drop(earlier)
         clicks = self._by_user.setdefault(click.user, {})
         clicks[click.item] = click
@@ -65,6 +70,7 @@ class Clicks:
             self._drop(next(iter(clicks.values())))
         if self._count > MAX_CLICKS:
             self.forget(next(iter(self._by_user)))
+        return True
 
     def credit(
         self, user: str, item: str, kind: str, time: float, value: float, window: float
@@ -76,13 +82,13 @@ class Clicks:
             if click.delay is None:
                 return None
             value = -min(value or click.revenue, click.revenue)
-            left = click.revenue + value
-            self._by_user[user][item] = replace(click, delay=click.delay if left else None, revenue=left)
+            is_partial = -value < NEARLY_ALL * click.revenue
+            self._change(click, click.delay if is_partial else None, click.revenue + value)
         elif time - click.time > window:
             return None
         elif kind == "purchase":
             delay = max(time - click.time, 0.0) if click.delay is None else click.delay
-            self._by_user[user][item] = replace(click, delay=delay, revenue=click.revenue + value)
+            self._change(click, delay, click.revenue + value)
         return Credit(click.decision, click.time, click.placement, click.trial, user, item, kind, value)
 
     def has_any(self, user: str) -> bool:
@@ -91,7 +97,7 @@ class Clicks:
     def merge(self, old: str, new: str) -> None:
         for click in self._by_user.pop(old, {}).values():
             self._count -= 1
-            self.add(replace(click, user=new))
+            self.keep(replace(click, user=new))
 
     def forget(self, user: str) -> None:
         for click in list(self._by_user.get(user, {}).values()):
@@ -101,12 +107,15 @@ class Clicks:
         for click in [click for click in self if click.time < before]:
             self._drop(click)
 
+    def _change(self, click: Click, delay: float | None, revenue: float) -> None:
+        after = self._by_user[click.user][click.item] = replace(click, delay=delay, revenue=revenue)
+        self._on_change(click, after)
+
     def _drop(self, click: Click) -> None:
         del self._by_user[click.user][click.item]
         if not self._by_user[click.user]:
             del self._by_user[click.user]
         self._count -= 1
-        self._on_drop(click)
 
 
 def has_followed(time: float, earlier: float) -> bool:

@@ -14,10 +14,11 @@ from bandwood.catalog.allowed import EVERYTHING, NO_ITEMS
 from bandwood.catalog.tree import NO_NODE
 from bandwood.context.encoder import Checked, Flat
 from bandwood.errors import BandwoodError, UnknownDecision, brief
+from bandwood.observations import Observations
 from bandwood.observations.sources import EventSource
 from bandwood.recommender import events
 from bandwood.recommender.affinities import affinities_of
-from bandwood.recommender.clicks import Click, Credit
+from bandwood.recommender.clicks import Click
 from bandwood.recommender.events import Event
 from bandwood.recommender.inputs import as_float, as_id, as_ids, as_name
 from bandwood.recommender.ledger import Ledger, Listener
@@ -29,6 +30,7 @@ from bandwood.recommender.settings import Settings
 from bandwood.recommender.trainer import Refit, Trainer
 from bandwood.results import Receipt
 
+_FINISHED_AT_ONCE = 4096
 _pack = msgspec.msgpack.Encoder().encode
 
 
@@ -129,22 +131,18 @@ class Engine(Listener):
         return self._observe(event)[0]
 
     def _observe(self, event: events.Observed, ahead: int = 0) -> tuple[Receipt, Flags]:
-        """Also says which events were learned."""
+        """Also says which events were learned. `ahead` is how many of an import are left."""
         batch, model, self.latest = event.batch, self.model, max(self.latest, event.time)
         leaves = model.catalog.find_all(batch.item)
         fresh = model.behaviour.observe(batch, leaves, learn=not model.settings.paused, ahead=ahead)
+        known = leaves != NO_NODE
+        learned = fresh & known
         if len(self.ledger.open) or len(self.ledger.clicks):
-            accounts = {user: model.behaviour.account(user) for user in set(batch.user) if user is not None}
-            watched = {user for user, account in accounts.items() if self.ledger.is_about(account)}
-            for row in np.flatnonzero(fresh & (leaves != NO_NODE)).tolist() if watched else ():
-                if (user := batch.user[row]) in watched:
-                    item, value = model.catalog.ids[leaves[row]], batch.value[row] or 0.0
-                    self.ledger.attribute(accounts[user], item, batch.kind[row], batch.time[row], value)
+            self._attribute(batch, leaves, learned)
         for listener in self.ledger.listeners:
             listener.observed(batch, leaves, fresh, event.time)
-        known = leaves != NO_NODE
-        learned, unknown = np.count_nonzero(fresh & known), len(leaves) - np.count_nonzero(known)
-        return Receipt(int(learned), int(len(leaves) - learned - unknown), int(unknown)), fresh & known
+        new, usable = int(np.count_nonzero(learned)), int(np.count_nonzero(known))
+        return Receipt(new, usable - new, len(batch) - usable), learned
 
     def use_settings(self, settings: Settings) -> None:
         self.model.settings = self.ledger.settings = settings
@@ -157,11 +155,21 @@ class Engine(Listener):
             self.install(self.trainer.plan_refit())
             self.trainer.learn_backlog()
 
+    def finish_overdue(self, now: float) -> int:
+        """Finish and learn the decisions whose wait is over, and any past `max_pending`. Returns how many."""
+        finished = 0
+        while overdue := self.ledger.overdue(now, _FINISHED_AT_ONCE):
+            for decision in overdue:
+                self.ledger.apply(events.Finished(decision.id))
+            self.catch_up()
+            finished += len(overdue)
+        return finished
+
     def learn(self, contexts: Checked, items: Ints, payoffs: Doubles, positions: Ints) -> None:
         """Learn showings that were no decisions of ours, in order."""
         done = 0
         self.catch_up()
-        offsets = self._newcomer_offsets(items)
+        offsets = self._stranger_offsets(items)
         for rows in self.model.encoder.learn(contexts):
             self.trainer.clear_reused_columns()
             while len(rows):
@@ -183,18 +191,21 @@ class Engine(Listener):
         if decision.user is not None and self.model.settings.objective != "clicks":
             self.model.conversions.count_shown(self.model.catalog.find_all(decision.items))
 
-    def rewarded(self, before: OpenDecision, after: OpenDecision, time: float) -> None:
-        if after.user is not None:
-            self._count_outcome()
+    def clicked(self, before: Click | None, after: Click) -> None:
+        self.model.conversions.count_click(before, after, self.model.catalog)
+        if self.model.conversions.until_estimate <= 0 and not self.model.settings.paused:
+            self._estimate_values()
 
-    def credited(self, credit: Credit) -> None:
-        self._count_outcome()
+    def _attribute(self, batch: Observations, leaves: Ints, learned: Flags) -> None:
+        accounts = {user: self.model.behaviour.account(user) for user in set(batch.user) if user is not None}
+        watched = {user for user, account in accounts.items() if self.ledger.is_about(account)}
+        for row in learned.nonzero()[0].tolist() if watched else ():
+            if (user := batch.user[row]) in watched:
+                item, value = self.model.catalog.ids[leaves[row]], batch.value[row] or 0.0
+                self.ledger.attribute(accounts[user], item, batch.kind[row], batch.time[row], value)
 
-    def settled(self, click: Click) -> None:
-        self.model.conversions.settle(click, self.model.catalog)
-
-    def _newcomer_offsets(self, items: Ints) -> Doubles | None:
-        """What behaviour adds for a newcomer. If the policy learned it too, popularity would count twice."""
+    def _stranger_offsets(self, items: Ints) -> Doubles | None:
+        """What behaviour adds for a stranger. If the policy learned it too, popularity would count twice."""
         model = self.model
         if not model.is_personal(NO_ITEMS):
             return None
@@ -202,17 +213,9 @@ class Engine(Listener):
         weight = model.placements[DEFAULT_PLACEMENT].weights[AFFINITY]
         return np.asarray(weight * affinities.of(items))
 
-    def _count_outcome(self) -> None:
-        self.model.conversions.until_estimate -= 1
-        if self.model.conversions.until_estimate <= 0 and not self.model.settings.paused:
-            self._estimate_values()
-
     def _estimate_values(self) -> None:
-        model = self.model
-        if model.settings.objective != "clicks":
-            model.conversions.estimate(
-                self.ledger.clicks, model.catalog, model.settings.objective, self.latest
-            )
+        if (objective := self.model.settings.objective) != "clicks":
+            self.model.conversions.estimate(self.model.catalog, objective, self.latest)
 
     def _checked_context(self, event: events.Decided) -> Flat:
         items = event.items = as_ids(event.items)
@@ -220,6 +223,8 @@ class Engine(Listener):
             raise BandwoodError("a decision needs text for its id and a number of seconds for its time")
         if len(set(items)) < len(items):
             raise BandwoodError(f"decision {brief(event.id)} lists an item twice; list each once")
+        if event.affinities is not None and len(event.affinities) != len(items):
+            raise BandwoodError(f"decision {brief(event.id)} needs an affinity for each item, or none")
         return self.model.encoder.flatten(event.request.context, any_length=True)
 
     def _of_products(self, event: events.Feedback) -> events.Feedback:

@@ -42,8 +42,10 @@ def as_ids(items: Any) -> list[str]:
 
 def as_name(role: str, value: Any, longest: int = MAX_NAME_CHARACTERS) -> str:
     """A user's id or a placement, as text that any store can hold."""
-    whole = isinstance(value, Integral | UUID) and not isinstance(value, bool)
-    text = str.__str__(value) if isinstance(value, str) else str(value) if whole else ""
+    if isinstance(value, str):
+        text = str.__str__(value)
+    else:
+        text = str(value) if isinstance(value, Integral | UUID) and not isinstance(value, bool) else ""
     if not (0 < len(text) <= longest and is_storable(text)):
         raise BandwoodError(f"{role} is {brief(value)}; give text of 1 to {longest:,} characters")
     return text

@@ -41,8 +41,8 @@ class Listener:
 
     def credited(self, credit: Credit) -> None: ...
 
-    def settled(self, click: Click) -> None:
-        """Nothing more will be credited to this click."""
+    def clicked(self, before: Click | None, after: Click) -> None:
+        """A user's click is new, or has a new purchase or refund."""
 
     def merged(self, old: str, new: str) -> None: ...
 
@@ -60,8 +60,9 @@ class Ledger:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.listeners: list[Listener] = []
-        self.open, self.ids, self.clicks = OpenDecisions(), DecisionIds(), Clicks(self._settled)
+        self.open, self.ids, self.clicks = OpenDecisions(), DecisionIds(), Clicks(self._clicked)
         self.downtime = 0.0  # seconds in which no feedback could be taken; they are not counted as waiting
+        self.finished_early = 0  # decisions, because too many were open
 
     def knows(self, decision: str) -> bool:
         return decision in self.ids or self.open.get(decision) is not None
@@ -69,9 +70,16 @@ class Ledger:
     def begin(self, event: Decided, context: bytes = b"", account: str | None = None) -> None:
         """Open a decision whose id is new."""
         decision = OpenDecision(
-            *(event.id, event.time, event.time - self.downtime, context),
-            *(tuple(event.items), (None,) * len(event.items), account or event.request.user),
-            *(event.request.placement, event.trial, event.affinities),
+            id=event.id,
+            time=event.time,
+            waiting_since=event.time - self.downtime,
+            context=context,
+            items=tuple(event.items),
+            rewards=(None,) * len(event.items),
+            user=account or event.request.user,
+            placement=event.request.placement,
+            trial=event.trial,
+            affinities=event.affinities,
         )
         self.open.add(decision)
         for listener in self.listeners:
@@ -111,17 +119,16 @@ class Ledger:
 
     def attribute(self, user: str, item: str, kind: str, time: float, value: float) -> None:
         """Join one new event of a user to the lists that showed the item."""
+        (low, high), window = self.settings.reward_range, self.settings.window
         if kind in REWARDING_KINDS:
-            low, high = self.settings.reward_range
             for decision in self._latest_showing(user, item, time):
                 if low < min(CLICK, high):  # on a scale of stars, a click is no rating
                     self._reward(decision, [(item, min(CLICK, high))], time)
                 else:
                     self._note_click(decision, item)
-        if kind in CREDITED_KINDS:
-            credit = self.clicks.credit(user, item, kind, time, value, self.settings.window)
-            for listener in self.listeners if credit else ():
-                listener.credited(credit)  # type: ignore[arg-type]
+        if kind in CREDITED_KINDS and (credit := self.clicks.credit(user, item, kind, time, value, window)):
+            for listener in self.listeners:
+                listener.credited(credit)
 
     def merge(self, old: str, new: str) -> None:
         for decision in self.open.of_user(old):
@@ -201,9 +208,9 @@ class Ledger:
         for listener in self.listeners:
             listener.closed(decision, learned)
 
-    def _settled(self, click: Click) -> None:
+    def _clicked(self, before: Click | None, after: Click) -> None:
         for listener in self.listeners:
-            listener.settled(click)
+            listener.clicked(before, after)
 
 
 def check_shown(decision: str, shown: Sequence[str], items: Iterable[str]) -> None:

@@ -12,6 +12,7 @@ from bandwood.catalog.tree import NO_NODE
 from bandwood.context.encoder import Encoder, Flat
 from bandwood.errors import BandwoodError
 from bandwood.policies import as_policy
+from bandwood.policies.adaptive.learner import AdaptiveLearner
 from bandwood.policies.protocol import Learner, Policy
 from bandwood.recommender.conversions import Conversions
 from bandwood.recommender.events import SettingsChanged
@@ -50,13 +51,13 @@ class Model:
         return model
 
     @property
-    def takes_offsets(self) -> bool:
-        """Whether the policy can learn what behaviour and placements leave unexplained."""
-        return hasattr(self.learner, "log_odds")
+    def adaptive(self) -> AdaptiveLearner | None:
+        """Only the default policy can learn what behaviour and placements leave unexplained."""
+        return self.learner if isinstance(self.learner, AdaptiveLearner) else None
 
     def is_personal(self, given: Ints) -> bool:
         """Whether behaviour has a say in a request with these given items."""
-        return self.takes_offsets and bool(len(given) or self.behaviour.events)
+        return self.adaptive is not None and bool(len(given) or self.behaviour.events)
 
     def settings_change(self, given: dict[str, Any]) -> SettingsChanged | None:
         """The event that brings in these settings, or None if they hold already. Changes nothing."""

@@ -3,12 +3,13 @@
 Each is a small Bayesian logistic regression, updated by one Newton step for each decision.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from bandwood.arrays import Doubles, Ints
+from bandwood.compiled import brief_kernel, inner_kernel
 
 MAX_PLACEMENTS = 1000
 SLOTS = 16  # later slots count as this one
@@ -16,7 +17,8 @@ MEMORY = 200_000  # shown items; older ones fade, so that a redesigned page is f
 
 # The weights: the rate, behaviour's affinity, the share of the policy's differences between suggested items
 # that has proved to be noise, and the step from each slot to the next.
-RATE, AFFINITY, DISCOUNT = range(3)
+RATE, AFFINITY, DISCOUNT, STEPS = range(4)
+SIZE = STEPS + SLOTS - 1
 _PRIOR_WEIGHTS = np.array([0.0, 1.0, 0.0, *[0.0] * (SLOTS - 1)])
 _PRIOR_PRECISION = np.diag(1 / np.array([1.0, 0.4, 0.4, *[0.3] * (SLOTS - 1)]) ** 2)
 _FEATURES = np.hstack([np.ones((SLOTS, 1)), np.zeros((SLOTS, 2)), np.tri(SLOTS, SLOTS - 1, -1)])
@@ -31,16 +33,20 @@ class Placement(NamedTuple):
         """About how many it remembers: each adds that much to the precision of the rate."""
         return float(self.precision[RATE, RATE] - _PRIOR_PRECISION[RATE, RATE])
 
-    def updated(self, features: Doubles, log_odds: Doubles, payoffs: Doubles) -> "Placement":
-        """`log_odds` are the whole model's, this placement's terms included."""
-        expected, fading = expit(log_odds), min(len(payoffs) / MEMORY, 1.0)
-        # A click on an item that was thought hopeless must not count as carrying no information.
-        curvature = np.maximum(expected * (1 - expected), (payoffs - expected) ** 2 / 4)
-        precision = self.precision + fading * (_PRIOR_PRECISION - self.precision)
-        precision += (features.T * curvature) @ features
-        weights = self.weights + np.linalg.solve(precision, (payoffs - expected) @ features)
-        weights[AFFINITY], weights[DISCOUNT] = max(weights[AFFINITY], 0), min(max(weights[DISCOUNT], 0), 1)
-        return Placement(weights, precision)
+    def updated(
+        self, slots: Ints, affinities: list[float] | None, log_odds: Doubles, payoffs: Doubles
+    ) -> tuple["Placement", Doubles]:
+        """Learn one list, given the policy's `log_odds`. Also returns what affinities and slots added.
+
+        The policy learns the rate too, from the placement's label. Correcting each other, they would drift.
+        """
+        features = _FEATURES.take(slots, axis=0, mode="clip")
+        if affinities is not None:
+            features[:, AFFINITY] = np.array(affinities)[slots]
+            features[:, DISCOUNT] = log_odds.sum() / len(slots) - log_odds
+        new, offsets = Placement(self.weights.copy(), self.precision.copy()), np.empty(len(slots))
+        _learn(*new, features, log_odds, payoffs, np.zeros((SIZE, SIZE + 1)), offsets)
+        return new, offsets
 
 
 NEW_PLACEMENT = Placement()
@@ -59,10 +65,46 @@ class Placements(dict[str, Placement]):
             del self[next(iter(self))]
 
 
-def slot_features(slots: Ints, affinities: list[float] | None, log_odds: Doubles) -> Doubles:
-    """For one list, given the affinities of all its slots and the policy's log-odds of these."""
-    features: Doubles = _FEATURES.take(slots, axis=0, mode="clip")
-    if affinities is not None:
-        features[:, AFFINITY] = np.take(affinities, slots)
-        features[:, DISCOUNT] = log_odds.sum() / len(log_odds) - log_odds
-    return features
+@brief_kernel
+def _learn(
+    weights: Doubles,
+    precision: Doubles,
+    features: Doubles,
+    log_odds: Doubles,
+    payoffs: Doubles,
+    system: Doubles,
+    offsets: Doubles,
+) -> None:
+    """`system` starts as zeros, and becomes the precision with the gradient as a further column."""
+    for row in range(len(features)):
+        terms, total = features[row], 0.0
+        for one in range(SIZE):
+            total += terms[one] * weights[one]
+        offsets[row] = total - weights[RATE] - terms[DISCOUNT] * weights[DISCOUNT]
+        expected = 1 / (1 + math.exp(-log_odds[row] - total))
+        error = min(max(payoffs[row], 0), 1) - expected
+        # A click on an item that was thought hopeless must not count as carrying no information.
+        curvature = max(expected * (1 - expected), error * error / 4)
+        for one in range(SIZE):
+            system[one, SIZE] += error * terms[one]
+            for other in range(SIZE):
+                system[one, other] += curvature * terms[one] * terms[other]
+    fading = min(len(features) / MEMORY, 1.0)
+    for one in range(SIZE):
+        for other in range(SIZE):
+            system[one, other] += (1 - fading) * precision[one, other] + fading * _PRIOR_PRECISION[one, other]
+            precision[one, other] = system[one, other]
+    _eliminate(system)
+    for one in range(SIZE):
+        weights[one] += system[one, SIZE] / system[one, one]
+    weights[AFFINITY], weights[DISCOUNT] = max(weights[AFFINITY], 0), min(max(weights[DISCOUNT], 0), 1)
+
+
+@inner_kernel
+def _eliminate(system: Doubles) -> None:
+    """Gauss and Jordan's method, which needs no pivoting for a positive definite matrix."""
+    for pivot in range(SIZE):
+        for row in range(SIZE):
+            factor = 0.0 if row == pivot else system[row, pivot] / system[pivot, pivot]
+            for column in range(pivot, SIZE + 1):
+                system[row, column] -= factor * system[pivot, column]

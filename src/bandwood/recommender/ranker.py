@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.catalog.allowed import EVERYTHING, NO_ITEMS, Allowed, count, count_anywhere, without
@@ -12,7 +13,7 @@ from bandwood.catalog.tree import NO_NODE, ROOT
 from bandwood.context.encoder import Flat
 from bandwood.errors import BandwoodError, UnknownItem, brief
 from bandwood.policies import slates
-from bandwood.policies.menu import Slates
+from bandwood.policies.menu import SLOTS_PER_MENU, Slates
 from bandwood.policies.protocol import Scorer
 from bandwood.policies.uniform import UniformLearner
 from bandwood.recommender.blend import Blend
@@ -20,11 +21,18 @@ from bandwood.recommender.events import Trial
 from bandwood.recommender.model import Model, with_placement
 from bandwood.recommender.pins import Pin, find_pins, lay_out
 from bandwood.recommender.reasons import reasons
-from bandwood.recommender.request import DEFAULT_PLACEMENT, MAX_SLOTS, NO_FILTER, Request
+from bandwood.recommender.request import (
+    DEFAULT_PLACEMENT,
+    MAX_SLOTS,
+    NO_FILTER,
+    Options,
+    Request,
+    parse_request,
+)
 from bandwood.results import Explanation
 
 
-class Lists(NamedTuple):
+class Lists(Struct, gc=False):
     """A row for each context, and a column for each slot."""
 
     items: Any  # ids
@@ -38,11 +46,11 @@ class Lists(NamedTuple):
         return self.items[row].tolist(), self.probabilities[row].tolist(), scores, affinities
 
 
-class Lookup(NamedTuple):
+class Lookup(Struct, gc=False):
     """A request, looked up in the model."""
 
     pool: slates.Pool  # without the pinned items
-    pins: Sequence[Pin]
+    pins: list[Pin]
     blend: Blend | None  # None where the policy alone decides
 
 
@@ -63,6 +71,11 @@ class Ranker:
             held = int.from_bytes(blake2b(key, digest_size=8).digest()) < self.holdout * 2**64
         return Trial("random" if request.fallback is None else "fallback", self.holdout, bool(held))
 
+    def parse(self, context: Any, k: int, options: Options) -> tuple[Request, Floats]:
+        """A caller's arguments as a request, and its context as one row."""
+        request = parse_request(self.model.encoder.flatten(context), k, **options)
+        return request, self.encode([request.context], request.placement)
+
     def encode(self, contexts: list[Flat], placement: str) -> Floats:
         return self.model.encoder.rows([with_placement(context, placement) for context in contexts])
 
@@ -82,12 +95,12 @@ class Ranker:
             pins = find_pins(request, catalog, allowed)
             allowed = without(catalog.tree, allowed, self._known([pin.item for pin in pins]))
         blend = Blend(model, request, given, now, allowed) if self._needs_blend(request, given) else None
-        pool = slates.Pool(blend or model.learner, catalog.tree, allowed, model.settings.per_cluster)
         if trial and trial.held:
-            pool = slates.Pool(UniformLearner(), catalog.tree, allowed)
-        elif blend:
-            pool = pool._replace(slots_per_menu=blend.slots_per_menu)
-        return Lookup(pool, pins, blend)
+            return Lookup(slates.Pool(UniformLearner(), catalog.tree, allowed), pins, blend)
+        scorer, step = (blend, blend.slots_per_menu) if blend else (model.learner, SLOTS_PER_MENU)
+        return Lookup(
+            slates.Pool(scorer, catalog.tree, allowed, model.settings.per_cluster, step), pins, blend
+        )
 
     def choose(
         self, request: Request, rows: Floats, now: float, rng: np.random.Generator, trial: Trial | None = None
@@ -96,7 +109,7 @@ class Ranker:
         query = self.query(request, now, trial)
         fallback = self._fallback(request, query, trial)
         free = _size(query.pool) if fallback is None else len(fallback)
-        layout = lay_out(list(query.pins), free, request.k) if query.pins else None
+        layout = lay_out(query.pins, free, request.k) if query.pins else None
         slots = min(request.k, free) if layout is None else layout.count(None)
         if slots > MAX_SLOTS:
             raise BandwoodError(f"a list holds at most {MAX_SLOTS:,} items; give a smaller k")
@@ -106,18 +119,17 @@ class Ranker:
             drawn = Slates(np.tile(fallback[:slots], (len(rows), 1)), *np.ones((2, len(rows), slots)))
         if trial and trial.held:
             drawn.scores[:] = np.nan
-        return self._named(
-            query, drawn if layout is None else self._pinned(query, layout, drawn, rows), layout
-        )
+        if layout is not None:
+            drawn = self._pinned(query, layout, drawn, rows)
+        return self._named(query, drawn, layout)
 
     def probability(self, request: Request, row: Floats, now: float, item: str, after: list[str]) -> float:
         """The chance that `item` fills the slot after those of `after`. With no user, outside the holdout."""
         catalog, trial = self.model.catalog, self.trial(request, None)
         query, leaf = self.query(request, now, trial), catalog.find(item)
         fallback = self._fallback(request, query, trial)
-        layout = lay_out(
-            list(query.pins), _size(query.pool) if fallback is None else len(fallback), len(after) + 1
-        )
+        free = _size(query.pool) if fallback is None else len(fallback)
+        layout = lay_out(query.pins, free, len(after) + 1)
         layout += [None] * (len(after) + 1 - len(layout))
         if pin := layout[-1]:
             return float(pin.item == (item if leaf == NO_NODE else catalog.ids[leaf]))
@@ -140,7 +152,7 @@ class Ranker:
 
     def _needs_blend(self, request: Request, given: Ints) -> bool:
         model = self.model
-        is_placed = request.placement != DEFAULT_PLACEMENT and model.takes_offsets
+        is_placed = request.placement != DEFAULT_PLACEMENT and model.adaptive is not None
         return (
             model.is_personal(given)
             or is_placed

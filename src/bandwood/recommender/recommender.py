@@ -4,13 +4,13 @@ import logging
 import secrets
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
 from typing import Any, Self, TypeAlias, Unpack
 
 import numpy as np
 
-from bandwood.arrays import Floats, State
+from bandwood.arrays import State
 from bandwood.behaviour import Behaviour
 from bandwood.catalog import Catalog, ItemColumns
 from bandwood.context.encoder import Encoder
@@ -23,20 +23,25 @@ from bandwood.recommender.engine import Engine
 from bandwood.recommender.inputs import as_id, as_ids, as_list, as_name, whole_number
 from bandwood.recommender.model import Model, seeds
 from bandwood.recommender.ranker import Ranker
-from bandwood.recommender.request import MAX_SLOTS, Options, Request, parse_request
+from bandwood.recommender.request import MAX_SLOTS, Options
 from bandwood.recommender.settings import MAX_PENDING, WAIT, WINDOW, Settings, as_holdout
 from bandwood.recommender.trainer import Refit
+from bandwood.recommender.watchdog import Watchdog
 from bandwood.results import Choice, Decision, Explanation, Receipt, Recommendations
 from bandwood.storage import model_file
 from bandwood.storage.files import FilePath
 
 # With None for a clock, no decision finishes until the caller says so.
 Clock: TypeAlias = Callable[[], float] | None
+Rng: TypeAlias = np.random.Generator | None
+Pickled: TypeAlias = tuple[State, Clock, Policy | None, dict[str, Any]]  # the last is for `configure`
 
 _log = logging.getLogger("bandwood")
-# With this many open and none learned, the caller may be a loop that never calls `finish`.
-_SUSPICIOUS_PENDING = 2000
-_FINISHED_AT_ONCE = 4096
+
+
+def _view(path: str) -> Any:
+    """A read-only attribute that stands for one of a part's."""
+    return property(attrgetter(path))
 
 
 class Recommender:
@@ -56,6 +61,20 @@ class Recommender:
     threads: for large batches; all cores if None.
     clock: gives the time in seconds. With None, decisions finish only when the caller says so.
     """
+
+    catalog: Catalog = _view("model.catalog")
+    encoder: Encoder = _view("model.encoder")
+    policy: Policy = _view("model.policy")
+    learner: Learner = _view("model.learner")
+    behaviour: Behaviour = _view("model.behaviour")
+    notes: dict[str, Any] = _view("model.notes")
+    events_learned: int = _view("model.events_learned")
+    settings: Settings = _view("model.settings")
+    wait: float = _view("model.settings.wait")
+    unrewarded: str = _view("model.settings.unrewarded")
+    reward_range: tuple[float, float] = _view("model.settings.reward_range")
+    finished_early: int = _view("ledger.finished_early")
+    refit_due: bool = _view("engine.trainer.refit_due")
 
     def __init__(
         self,
@@ -86,16 +105,10 @@ class Recommender:
     def _start(self, engine: Engine, rng: np.random.Generator, clock: Clock) -> None:
         if not (clock is None or callable(clock)):
             raise BandwoodError("clock must be a function that returns seconds, such as time.time")
-        self.engine, self.model, self.ledger, self.ranker = (
-            engine,
-            engine.model,
-            engine.ledger,
-            Ranker(engine.model),
-        )
-        self.clock, self.finished_early, self._rng = clock, 0, rng
+        self.engine, self.model, self.ledger = engine, engine.model, engine.ledger
+        self.ranker, self._watchdog = Ranker(engine.model), Watchdog(engine)
+        self.clock, self._rng = clock, rng
         self._lock, self._saving = threading.RLock(), threading.Lock()
-        self._learned_at_start = engine.model.events_learned
-        self._warned: set[str] = set()
 
     def __repr__(self) -> str:
         return (
@@ -111,16 +124,13 @@ class Recommender:
         """Open a decision: `k` distinct allowed items, or all that are allowed if they are fewer."""
         with self._lock:
             now = self._catch_up()
-            request = parse_request(self.model.encoder.flatten(context), k, **options)
+            request, row = self.ranker.parse(context, k, options)
             columns = None if fields is None else self.catalog.check_fields(as_list(fields))
-            trial, rows = (
-                self.ranker.trial(request, self._rng),
-                self.ranker.encode([request.context], request.placement),
-            )
-            chosen = self.ranker.choose(request, rows, now, self._rng, trial).row(0)
+            trial = self.ranker.trial(request, self._rng)
+            chosen = self.ranker.choose(request, row, now, self._rng, trial).row(0)
             event = events.Decided(self.ledger.ids.new(), now, request, *chosen, trial)
             self.engine.open(event, request.context)
-            self._watch_pending(now)
+            self._watchdog.check(now)
             shown = None if columns is None else self.catalog.display(event.items, columns)
             return Decision(event.id, event.items, event.probabilities, event.scores, event.held_out, shown)
 
@@ -131,26 +141,16 @@ class Recommender:
             return self.choose_many(contexts, k, **options)
 
     def choose(
-        self,
-        context: Any = None,
-        k: int = 1,
-        *,
-        rng: np.random.Generator | None = None,
-        **options: Unpack[Options],
+        self, context: Any = None, k: int = 1, *, rng: Rng = None, **options: Unpack[Options]
     ) -> Choice:
         """What `recommend` would give, without opening a decision."""
         with self._lock:
-            request, row = self._asked(context, k, options)
+            request, row = self.ranker.parse(context, k, options)
             trial = self.ranker.trial(request, None)
             return Choice(*self.ranker.choose(request, row, self._now(), rng or self._rng, trial).row(0)[:3])
 
     def choose_many(
-        self,
-        contexts: Any = None,
-        k: int = 1,
-        *,
-        rng: np.random.Generator | None = None,
-        **options: Unpack[Options],
+        self, contexts: Any = None, k: int = 1, *, rng: Rng = None, **options: Unpack[Options]
     ) -> Recommendations:
         """What `recommend_many` would give, without first finishing overdue decisions."""
         with self._lock:
@@ -160,15 +160,14 @@ class Recommender:
         """The chance that `item` fills the next slot once the items in `after` fill the earlier ones."""
         with self._lock:
             now = self._catch_up()
-            return self.ranker.probability(
-                *self._asked(context, MAX_SLOTS, options), now, as_id(item), as_ids(after)
-            )
+            request, row = self.ranker.parse(context, MAX_SLOTS, options)
+            return self.ranker.probability(request, row, now, as_id(item), as_ids(after))
 
     def explain(self, context: Any, item: Any, **options: Unpack[Options]) -> Explanation:
         """The item's clusters, the parts of its score, and its reasons in words."""
         with self._lock:
             now = self._catch_up()
-            return self.ranker.explain(*self._asked(context, MAX_SLOTS, options), now, as_id(item))
+            return self.ranker.explain(*self.ranker.parse(context, MAX_SLOTS, options), now, as_id(item))
 
     def item(self, id: Any) -> dict[str, Any]:
         """The item's columns."""
@@ -195,10 +194,17 @@ class Recommender:
         """Learn nothing from a list that was never displayed. Returns "discarded" or "late"."""
         return self._apply_now(events.Discarded(decision_id))
 
+    @property
+    def pending(self) -> int:
+        """The number of open decisions."""
+        with self._lock:
+            self._catch_up()
+            return len(self.ledger.open)
+
     def flush(self) -> int:
         """Finish every open decision now, and return how many there were."""
         with self._lock:
-            return self._finish_overdue(np.inf)
+            return self.engine.finish_overdue(np.inf)
 
     def learn(self, contexts: Any, items: Any, rewards: Any, *, positions: Any = None) -> int:
         """Learn finished events in order, and return how many. Positions count from 0, the top slot."""
@@ -247,9 +253,8 @@ class Recommender:
             holdout = as_holdout(settings.pop("holdout", self.ranker.holdout))
             if change := self.model.settings_change(settings):
                 for name in change.changes():
-                    _log.warning(
-                        "%s changed from %r to %r", name, getattr(self.settings, name), settings[name]
-                    )
+                    before = getattr(self.settings, name)
+                    _log.warning("%s changed from %r to %r", name, before, settings[name])
                 self.apply(change)
             self.ranker.threads, self.ranker.holdout = threads, holdout
 
@@ -301,99 +306,34 @@ class Recommender:
     @classmethod
     def load(cls, path: FilePath, *, clock: Clock = time.time, **settings: Any) -> Self:
         """Open a saved model. Any `settings` go to `configure`."""
-        recommender = cls.__new__(cls)
-        recommender.__setstate__((model_file.read(path), clock, None, settings))
-        return recommender
+        return cls.__new__(cls).__setstate__((model_file.read(path), clock, None, settings))
 
     def state(self) -> State:
         """A copy of everything. It takes no lock: others may choose meanwhile, but must not apply events."""
-        state: State = saving.copied(saving.stored(self.engine, self._rng, self.finished_early))
+        state: State = saving.copied(saving.stored(self.engine, self._rng))
         return state
 
     def to_bytes(self) -> bytes:
         """The saved file's content, less the time of saving."""
         with self._lock:
-            return model_file.to_bytes(dict(saving.stored(self.engine, self._rng, self.finished_early)))
+            return model_file.to_bytes(dict(saving.stored(self.engine, self._rng)))
 
     @classmethod
     def from_bytes(cls, content: bytes, *, clock: Clock = time.time) -> Self:
-        recommender = cls.__new__(cls)
-        recommender.__setstate__((model_file.from_bytes(content), clock, None, {}))
-        return recommender
+        return cls.__new__(cls).__setstate__((model_file.from_bytes(content), clock, None, {}))
 
-    def __getstate__(self) -> tuple[State, Clock, Policy | None, dict[str, Any]]:
+    def __getstate__(self) -> Pickled:
         with self._lock:
             now, unsaved = self._catch_up(), {"threads": self.ranker.threads, "holdout": self.ranker.holdout}
             return self.state() | {"stopped": now}, self.clock, self.policy, unsaved
 
-    def __setstate__(self, pickled: tuple[State, Clock, Policy | None, dict[str, Any]]) -> None:
+    def __setstate__(self, pickled: Pickled) -> Self:
         state, clock, policy, settings = pickled
         self._start(*saving.restored(state, policy), clock)
-        self.finished_early = state["finished_early"]
         if clock is not None and "stopped" in state:
             self.ledger.postpone(clock() - state["stopped"])
         self.configure(**settings)
-
-    # What it holds
-
-    @property
-    def pending(self) -> int:
-        """The number of open decisions."""
-        with self._lock:
-            self._catch_up()
-            return len(self.ledger.open)
-
-    @property
-    def refit_due(self) -> bool:
-        return self.engine.trainer.refit_due
-
-    @property
-    def catalog(self) -> Catalog:
-        return self.model.catalog
-
-    @property
-    def encoder(self) -> Encoder:
-        return self.model.encoder
-
-    @property
-    def policy(self) -> Policy:
-        return self.model.policy
-
-    @property
-    def learner(self) -> Learner:
-        return self.model.learner
-
-    @property
-    def behaviour(self) -> Behaviour:
-        return self.model.behaviour
-
-    @property
-    def settings(self) -> Settings:
-        return self.model.settings
-
-    @property
-    def events_learned(self) -> int:
-        return self.model.events_learned
-
-    @property
-    def notes(self) -> dict[str, Any]:
-        return self.model.notes
-
-    @property
-    def wait(self) -> float:
-        return self.model.settings.wait
-
-    @property
-    def unrewarded(self) -> str:
-        return self.model.settings.unrewarded
-
-    @property
-    def reward_range(self) -> tuple[float, float]:
-        return self.model.settings.reward_range
-
-    def _asked(self, context: Any, k: int, options: Options) -> tuple[Request, Floats]:
-        request = parse_request(self.encoder.flatten(context), k, **options)
-        return request, self.ranker.encode([request.context], request.placement)
+        return self
 
     def _now(self) -> float:
         return float((self.clock or time.time)())
@@ -402,38 +342,10 @@ class Recommender:
         """Finish the decisions whose wait is over, and return the time."""
         now = self._now()
         if self.clock is not None and self.ledger.next_deadline() <= now:
-            self._finish_overdue(now)
+            self.engine.finish_overdue(now)
         return now
-
-    def _finish_overdue(self, now: float) -> int:
-        finished = 0
-        while overdue := self.ledger.overdue(now, _FINISHED_AT_ONCE):
-            for decision in overdue:
-                self.ledger.apply(events.Finished(decision.id))
-            self.engine.catch_up()
-            finished += len(overdue)
-        return finished
 
     def _apply_now(self, event: events.Event) -> str:
         with self._lock:
             event.time = self._catch_up()
             return self.apply(event)
-
-    def _watch_pending(self, now: float) -> None:
-        pending = len(self.ledger.open)
-        if pending > self.model.settings.max_pending:
-            self.finished_early += self._finish_overdue(now)
-            self._warn_once(
-                f"more than {self.settings.max_pending:,} decisions are open, so the oldest are finished "
-                "before their wait is over; raise max_pending, shorten wait, or call finish sooner"
-            )
-        elif pending == _SUSPICIOUS_PENDING and self.events_learned == self._learned_at_start:
-            self._warn_once(
-                f"{pending:,} decisions are open and none has been learned yet; each is learned after "
-                f"wait={self.wait:g} seconds, or at once if you call finish(decision.id) or flush()"
-            )
-
-    def _warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            warnings.warn(message, stacklevel=4)

@@ -74,7 +74,7 @@ def parse_request(
     return Request(
         context,
         k,
-        None if user is None or (isinstance(user, str) and not user) else as_name("user", user),
+        as_user(user),
         () if given is None else _limited("given", tuple(as_ids(given)), MAX_GIVEN),
         DEFAULT_PLACEMENT if placement is None else as_name("placement", placement, MAX_PLACEMENT_CHARACTERS),
         _filter(**filters) if filters else NO_FILTER,
@@ -82,6 +82,10 @@ def parse_request(
         () if boost is None else _boosts(boost),
         None if fallback is None else tuple(as_ids(fallback)),
     )
+
+
+def as_user(user: Any) -> str | None:
+    return None if user is None or (isinstance(user, str) and not user) else as_name("user", user)
 
 
 def _filter(

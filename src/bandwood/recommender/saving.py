@@ -23,7 +23,7 @@ from bandwood.storage.pages import from_pages, to_pages
 from bandwood.storage.schema.model import StoredLedger, StoredModel
 
 
-def stored(engine: Engine, rng: np.random.Generator, finished_early: int) -> StoredModel:
+def stored(engine: Engine, rng: np.random.Generator) -> StoredModel:
     """It shares arrays with the engine."""
     model, conversions = engine.model, engine.model.conversions
     # Settings are stored under their public names, which cannot change either.
@@ -41,6 +41,9 @@ def stored(engine: Engine, rng: np.random.Generator, finished_early: int) -> Sto
         },
         "conversions": {
             "totals": conversions.totals[: len(model.catalog.tree.kind)],
+            "clicks": conversions.clicks,
+            "recent": conversions.recent[: conversions.clicks],
+            "delays": conversions.delays,
             "log_values": conversions.log_values,
             "leaders": conversions.leaders,
             "until_estimate": conversions.until_estimate,
@@ -48,23 +51,24 @@ def stored(engine: Engine, rng: np.random.Generator, finished_early: int) -> Sto
         "ledger": _stored_ledger(engine),
         "random": json.dumps(rng.bit_generator.state),
         "events_learned": model.events_learned,
-        "finished_early": finished_early,
+        "finished_early": engine.ledger.finished_early,
         "notes": copy.deepcopy(model.notes),
     }
 
 
-def restored(state: Any, policy: Policy | None = None) -> tuple[Engine, np.random.Generator]:
+def restored(state: Any, policy: Policy | None) -> tuple[Engine, np.random.Generator]:
     engine, rng = Engine(_model(state, policy or _policy(**state["policy"]))), np.random.default_rng(0)
     rng.bit_generator.state = json.loads(state["random"])
     saved, ledger = state["ledger"], engine.ledger
     for decision in from_pages(saved["open"], OpenDecision):
         ledger.open.add(decision)
     for click in from_pages(saved["clicks"], Click):
-        ledger.clicks.add(click)
+        ledger.clicks.keep(click)
     engine.trainer.backlog.extend(from_pages(saved["backlog"], OpenDecision))
     ledger.ids.closed.update(dict.fromkeys(saved["closed"]))
     ledger.ids.issued.update(saved["issued"])
     ledger.downtime, engine.latest = saved["downtime"], saved["latest"]
+    ledger.finished_early = state["finished_early"]
     return engine, rng
 
 
@@ -90,7 +94,7 @@ def _stored_ledger(engine: Engine) -> StoredLedger:
 
 def _model(state: Any, policy: Policy) -> Model:
     settings, catalog = Settings(**state["settings"]), Catalog.restore(state["catalog"])
-    saved, placements = state["conversions"], Placements()
+    placements, behaviour = Placements(), state["behaviour"]
     for name, placement in state["placements"].items():
         placements[name] = Placement(np.array(placement["weights"]), np.array(placement["precision"]))
     return Model(
@@ -99,11 +103,9 @@ def _model(state: Any, policy: Policy) -> Model:
         catalog,
         Encoder.restore(state["encoder"]),
         policy.restore(catalog.tree, state["learner"]),
-        Behaviour.restore(catalog, state["behaviour"])
-        if state["behaviour"]
-        else new_behaviour(catalog, settings.seed),
+        Behaviour.restore(catalog, behaviour) if behaviour else new_behaviour(catalog, settings.seed),
         placements,
-        Conversions(saved["totals"], saved["log_values"], saved["leaders"], saved["until_estimate"]),
+        Conversions(**state["conversions"] or {}),
         state["events_learned"],
         state["notes"],
     )

@@ -4,8 +4,7 @@ import threading
 from collections import deque
 from dataclasses import dataclass
 from functools import cache
-from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,17 +12,19 @@ from threadpoolctl import ThreadpoolController
 
 from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.behaviour import Behaviour
+from bandwood.behaviour.users import key_of
 from bandwood.catalog import Catalog
 from bandwood.errors import BandwoodError
+from bandwood.policies.adaptive.learner import AdaptiveLearner
 from bandwood.policies.protocol import Learner
 from bandwood.recommender.fingerprints import note_events
 from bandwood.recommender.ledger import Listener
 from bandwood.recommender.model import Model, with_placement
 from bandwood.recommender.open_decisions import OpenDecision
-from bandwood.recommender.placements import DISCOUNT, RATE, slot_features
 from bandwood.recommender.request import DEFAULT_PLACEMENT
 
 _MOST_AT_ONCE = 4096  # shown items
+_unpack = msgspec.msgpack.Decoder().decode
 _thread_pools = cache(ThreadpoolController)  # finding them takes longer than an early refit
 # The limit on threads is the whole process's, so two refits at once would restore each other's.
 _refitting = threading.Lock()
@@ -40,13 +41,13 @@ class Refit:
     version: int
 
 
-class Showing(NamedTuple):
-    """One shown item, ready for the policy."""
+class Lesson(msgspec.Struct, gc=False):
+    """A finished decision, ready for the policy. The lists have an entry for each item that counts."""
 
     context: Floats
-    item: int
-    payoff: float
-    position: int
+    items: list[int]
+    payoffs: list[float]
+    slots: list[int]
     user: int  # a hash, or 0
 
 
@@ -70,20 +71,7 @@ class Trainer(Listener):
         """Learn up to `limit` finished decisions, and stop early if a refit falls due."""
         keep = 0 if limit is None else max(len(self.backlog) - limit, 0)
         while len(self.backlog) > keep and not self.refit_due:
-            showings: list[Showing] = []
-            room, revision = min(self.model.learner.until_refit(), _MOST_AT_ONCE), self.model.encoder.revision
-            # The policy is called once for a run of plain decisions whose contexts change no column.
-            while len(self.backlog) > keep and len(showings) < room:
-                decision = self.backlog.popleft()
-                new = self._showings(decision)
-                if self.model.encoder.revision != revision or self._is_blended(decision):
-                    self._teach(showings)
-                    self.clear_reused_columns()
-                    self._teach(new, decision)
-                    showings, room = [], 0
-                else:
-                    showings += new
-            self._teach(showings)
+            self._learn_run(len(self.backlog) - keep)
 
     def learn(self, contexts: Floats, items: Ints, payoffs: Doubles, slots: Ints, **known: Any) -> None:
         model = self.model
@@ -134,52 +122,71 @@ class Trainer(Listener):
             model.conversions = model.conversions.renumbered(refit.moved, len(refit.catalog.tree.kind))
         self._version += 1
 
-    def _is_blended(self, decision: OpenDecision) -> bool:
-        is_plain = decision.affinities is None and decision.placement == DEFAULT_PLACEMENT
-        return not is_plain and self.model.takes_offsets
+    def _learn_run(self, most: int) -> None:
+        """Call the policy once for a run of plain decisions. Any other decision ends the run."""
+        model, run = self.model, list[Lesson]()
+        room, revision = min(model.learner.until_refit(), _MOST_AT_ONCE), model.encoder.revision
+        for _ in range(most):
+            decision = self.backlog.popleft()
+            if (lesson := self._lesson(decision)) is None:
+                continue
+            is_blended = decision.affinities is not None or decision.placement != DEFAULT_PLACEMENT
+            if model.encoder.revision != revision or (is_blended and model.adaptive):
+                self._teach(run)
+                self.clear_reused_columns()
+                return self._teach([lesson], decision if is_blended else None)
+            run.append(lesson)
+            if (room := room - len(lesson.items)) <= 0:
+                break
+        return self._teach(run)
 
-    def _showings(self, decision: OpenDecision) -> list[Showing]:
-        settings, leaf = self.model.settings, self.model.catalog.leaf
+    def _lesson(self, decision: OpenDecision) -> Lesson | None:
+        settings, leaf, rewards = self.model.settings, self.model.catalog.leaf, decision.rewards
         (low, high), keep_all = settings.reward_range, settings.unrewarded == "lowest"
         slots = [
-            (leaf[item], 0.0 if reward is None else (reward - low) / (high - low), position)
-            for position, (item, reward) in enumerate(zip(decision.items, decision.rewards, strict=True))
-            if item in leaf and (keep_all or reward is not None)
+            slot
+            for slot, item in enumerate(decision.items)
+            if item in leaf and (keep_all or rewards[slot] is not None)
         ]
         if not slots:
-            return []
-        context = with_placement(msgspec.msgpack.decode(decision.context), decision.placement)
-        row, user = self.model.encoder.learn_one(context), _hashed(decision.user)
-        return [Showing(row, *slot, user) for slot in slots]
+            return None
+        context = with_placement(_unpack(decision.context), decision.placement)
+        return Lesson(
+            self.model.encoder.learn_one(context),
+            [leaf[decision.items[slot]] for slot in slots],
+            [0.0 if (reward := rewards[slot]) is None else (reward - low) / (high - low) for slot in slots],
+            slots,
+            0 if decision.user is None else key_of(decision.user),
+        )
 
-    def _teach(self, showings: list[Showing], decision: OpenDecision | None = None) -> None:
-        if not showings:
+    def _teach(self, lessons: list[Lesson], blended: OpenDecision | None = None) -> None:
+        if not lessons:
             return
-        contexts, items, payoffs, positions, users = zip(*showings, strict=True)
-        arrays = np.array(contexts), np.array(items, np.int32), np.array(payoffs)
-        slots = np.array(positions, np.int32)
-        known: dict[str, Any] = {"users": np.array(users)} if self.model.takes_offsets and any(users) else {}
-        if decision and self._is_blended(decision):
-            known["offsets"] = self._learn_placement(decision, *arrays, slots)
-            slots = np.zeros_like(slots)  # the offsets hold this placement's own slot effects
-        self.learn(*arrays, slots, **known)
+        learner, known, sizes = self.model.adaptive, dict[str, Any](), [len(each.items) for each in lessons]
+        contexts = np.array([each.context for each in lessons]).repeat(sizes, axis=0)
+        items = np.array([item for each in lessons for item in each.items], np.int32)
+        payoffs = np.array([payoff for each in lessons for payoff in each.payoffs])
+        slots = np.array([slot for each in lessons for slot in each.slots], np.int32)
+        if learner and any(users := [each.user for each in lessons]):
+            known["users"] = np.array(users).repeat(sizes)
+        if learner and blended:
+            known["offsets"] = self._learn_placement(learner, blended, contexts[0], items, payoffs, slots)
+            slots.fill(0)  # the offsets hold this placement's own slot effects
+        self.learn(contexts, items, payoffs, slots, **known)
 
     def _learn_placement(
-        self, decision: OpenDecision, contexts: Floats, items: Ints, payoffs: Doubles, slots: Ints
+        self,
+        learner: AdaptiveLearner,
+        decision: OpenDecision,
+        context: Floats,
+        items: Ints,
+        payoffs: Doubles,
+        slots: Ints,
     ) -> Doubles:
         """Returns what placement and behaviour add to each item's log-odds. The policy learns the rest."""
-        learner: Any = self.model.learner
-        placement = self.model.placements[decision.placement]
-        log_odds = learner.log_odds(contexts[0], items)[0]
-        features = slot_features(slots, decision.affinities, log_odds)
+        log_odds, payoffs = learner.log_odds(context, items)[0], learner.payoff_scale.normalised(payoffs)
+        placements, name = self.model.placements, decision.placement
+        placement, offsets = placements[name].updated(slots, decision.affinities, log_odds, payoffs)
         if not learner.holding_back:
-            payoffs = learner.payoff_scale.normalised(payoffs).clip(0, 1)
-            renewed = placement.updated(features, log_odds + features @ placement.weights, payoffs)
-            self.model.placements.renew(decision.placement, renewed)
-        # The policy learns the rate too, from the placement's label. Correcting each other, they would drift.
-        features[:, [RATE, DISCOUNT]] = 0
-        return features @ placement.weights
-
-
-def _hashed(user: str | None) -> int:
-    return 0 if user is None else int.from_bytes(blake2b(user.encode(), digest_size=7).digest())
+            placements.renew(name, placement)
+        return offsets

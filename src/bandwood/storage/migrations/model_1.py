@@ -1,7 +1,5 @@
 """Format 1 knew no users, placements or objectives."""
 
-import numpy as np
-
 from bandwood.arrays import State
 from bandwood.storage.pages import to_pages
 
@@ -18,10 +16,9 @@ def upgrade(state: State) -> State:
         for decision, (time, context, items, rewards) in zip(decisions["ids"], decisions["open"], strict=True)
     )
     ledger = {"open": to_pages(waiting), "backlog": [], "clicks": [], "downtime": 0.0, "latest": 0.0}
-    conversions = {"totals": np.zeros((0, 6)), "log_values": np.zeros(0), "leaders": np.zeros(0, np.int32)}
     return state | {
         "behaviour": None,
         "placements": {},
-        "conversions": conversions | {"until_estimate": 0},
+        "conversions": None,
         "ledger": ledger | {"closed": decisions["closed"], "issued": decisions["issued"]},
     }

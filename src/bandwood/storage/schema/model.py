@@ -44,7 +44,10 @@ class StoredPlacement(TypedDict):
 
 
 class StoredConversions(TypedDict):
-    totals: Doubles  # by leaf: shown, clicks, exposure, purchases, purchases with a value, value over price
+    totals: Doubles  # by leaf: shown, clicks, purchases, purchases with a value, value over price
+    clicks: int
+    recent: Doubles  # a ring of the latest clicks: leaf and time
+    delays: Doubles  # purchases, by the time since their click
     log_values: Doubles
     leaders: Ints
     until_estimate: int
@@ -58,7 +61,7 @@ class StoredModel(TypedDict):
     learner: State
     behaviour: State | None  # None from a release that had none
     placements: dict[str, StoredPlacement]
-    conversions: StoredConversions
+    conversions: StoredConversions | None  # None from a release that had none
     ledger: StoredLedger
     random: str  # the generator's state as JSON, since its numbers are too long for MessagePack
     events_learned: int
