@@ -32,6 +32,7 @@ class Baselines:
         self._rows, self._leaves = taken["row"].to_numpy(), taken["leaf"].to_numpy()
         self._users = taken["user"]
         self._sales = np.zeros((len(_HALVINGS), nodes))
+        self._leaders = [np.zeros(0, np.int64) for _ in _HALVINGS]  # the best-sellers by each row of sales
         self._histories: dict[str | None, list[int]] = defaultdict(list)
         self._ends, self._baskets = _baskets(taken, nodes)
         self._baskets_of = self._baskets.tocsc()
@@ -41,7 +42,7 @@ class Baselines:
         """A list for each method and setting, in a fixed order. Questions must come in time order."""
         self._catch_up(question.known)
         history = [] if question.user is None else self._histories[question.user]
-        sellers = [_best(sales, _BEST_SELLERS_KEPT) for sales in self._sales]
+        sellers = [leaders.tolist() for leaders in self._leaders]
         together = self._together(question, history)
         for left_out in (set(question.given), {*question.given, *history}):
             yield from ((BEST_SELLERS, self._list(ranked, left_out)) for ranked in sellers)
@@ -52,8 +53,11 @@ class Baselines:
     def _catch_up(self, known: int) -> None:
         new = slice(self._known, int(np.searchsorted(self._rows, known)))
         ages = 1 - np.arange(new.start, new.stop) / len(self._rows)
-        for sales, halvings in zip(self._sales, _HALVINGS, strict=True):
+        for row, (sales, halvings) in enumerate(zip(self._sales, _HALVINGS, strict=True)):
             np.add.at(sales, self._leaves[new], 0.5 ** (halvings * ages))
+            # These sums only grow, so no item joins the leaders unless it has just sold.
+            rivals = np.union1d(self._leaders[row], self._leaves[new])
+            self._leaders[row] = _best(rivals, sales[rivals], _BEST_SELLERS_KEPT)
         for user, leaf in zip(self._users[new], self._leaves[new].tolist(), strict=True):
             self._histories[user].append(leaf)
         self._known = new.stop
@@ -73,8 +77,9 @@ class Baselines:
             found.append(baskets := baskets[: np.searchsorted(baskets, complete)][-_BASKETS_PER_ITEM:])
             weights.append(self._basket_weights[baskets] / np.sqrt(max(len(baskets), 1)))
         pairs = np.concatenate(weights) @ self._baskets[np.concatenate(found)]
-        count = self._k + len(question.given) + len(history)
-        return [_best(pairs / (self._sales[0] + 1) ** damping, count) for damping in _DAMPINGS]
+        count, items = self._k + len(question.given) + len(history), np.flatnonzero(pairs > 0)
+        pairs, sales = pairs[items], self._sales[0, items] + 1
+        return [_best(items, pairs / sales**damping, count).tolist() for damping in _DAMPINGS]
 
     def _list(self, ranked: Iterable[int], left_out: set[int]) -> list[int]:
         chosen: dict[int, None] = {}
@@ -86,12 +91,9 @@ class Baselines:
         return list(chosen)
 
 
-def _best(scores: Doubles, count: int) -> list[int]:
-    items = np.flatnonzero(scores)
-    if len(items) > count:
-        items = items[np.argpartition(-scores[items], count)[:count]]
-    best: list[int] = items[np.argsort(-scores[items], kind="stable")].tolist()
-    return best
+def _best(items: Longs, scores: Doubles, count: int) -> Longs:
+    top = np.sort(np.argpartition(-scores, count)[:count]) if len(items) > count else np.arange(len(items))
+    return items[top[np.argsort(-scores[top], kind="stable")]]
 
 
 def _baskets(taken: pl.DataFrame, nodes: int) -> tuple[Longs, csr_array]:
