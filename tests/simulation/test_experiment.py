@@ -4,7 +4,7 @@ import pytest
 from bandwood import Recommender
 from bandwood.catalog.layers import cluster_of, layer
 from bandwood.policies import OLCR, UCB1, Uniform
-from bandwood.simulation.experiment import MeanOverSeeds, PaperExperiment, Regret
+from bandwood.simulation.experiment import PaperExperiment, Regret, mean_and_margin
 from bandwood.simulation.studies import THEOREM, bound_exponent, gain, growth_exponents
 from bandwood.simulation.worlds import TreeWorld, best_cluster
 
@@ -33,7 +33,7 @@ def test_regret_tells_a_contextual_learner_from_blind_ones():
 
 
 def test_an_interval_is_students():
-    assert MeanOverSeeds.of(np.array([1.0, 2, 3, 4, 5])) == pytest.approx((3, 2.776 * 0.5**0.5), rel=1e-3)
+    assert mean_and_margin(np.array([1.0, 2, 3, 4, 5])) == pytest.approx((3, 2.776 * 0.5**0.5), rel=1e-3)
 
 
 def test_exponents():

@@ -112,9 +112,9 @@ def _print_customers(shop: "Shop", visits: int, seed: int) -> None:
 def _draw(rates: "dict[str, Doubles]", path: Path) -> None:
     import numpy as np
 
-    from bandwood.report.plots import Line, lines
+    from bandwood.report.plots import Line, Plot
 
     stages = np.array_split(np.arange(len(rates[BEST])), STAGES)
     middles = [stage.mean() for stage in stages]
     curves = [Line(name, middles, [rate[stage].mean() for stage in stages]) for name, rate in rates.items()]
-    lines(curves, x_label="Visitors", y_label="Click rate", percent=True).save(path)
+    Plot({"": curves}, x_label="Visitors", y_label="Click rate", percent=True).save(path)

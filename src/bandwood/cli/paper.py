@@ -2,15 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from bandwood.cli.options import Json
 from bandwood.cli.terminal import note, progress_bar
-
-if TYPE_CHECKING:
-    from bandwood.report.plots import Plot
 
 
 def command(
@@ -19,9 +16,7 @@ def command(
     batch: Annotated[int, Option(min=1, max=1000, help="Payoffs arrive after this many rounds.")] = 20,
     sweep: Annotated[bool, Option("--sweep", help="Also play OLCR at every depth of the tree.")] = False,
     growth: Annotated[bool, Option("--growth", help="Also follow regret for ten times the rounds.")] = False,
-    output: Annotated[Path, Option("--output", "-o", help="The folder for figures.")] = Path(
-        "bandwood-paper"
-    ),
+    output: Annotated[Path, Option("--output", "-o", help="A folder for figures.")] = Path("bandwood-paper"),
     jobs: Annotated[int | None, Option(min=1, help="Processes to use; by default one per core.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -31,7 +26,6 @@ def command(
     from bandwood.simulation.experiment import PaperExperiment
 
     output.mkdir(parents=True, exist_ok=True)
-    figures: dict[str, Plot] = {}
     runs = seeds * studies.count_policies(sweep=sweep, growth=growth)
     with progress_bar("Playing", runs) as advance:
         experiment = PaperExperiment(
@@ -39,7 +33,7 @@ def command(
         )
         comparison = studies.compare(experiment)
         tables = [paper.table_three(comparison), paper.best_item_table(comparison)]
-        figures["figure3"], results = paper.figure_three(comparison), comparison._asdict()
+        figures, results = {"figure3": paper.figure_three(comparison)}, comparison._asdict()
         if sweep:
             results["depths"] = by_depth = studies.sweep_depth(experiment)
             tables.append(paper.depth_table(by_depth))

@@ -213,10 +213,8 @@ def _gap(forest: Forest, node: int, norm: int, centre: Floats) -> np.float32:
     """No point under the node is nearer than this."""
     total = np.float32(0)
     for column in range(len(centre)):
-        below, above = (
-            forest.boxes[node, 0, column] - centre[column],
-            centre[column] - forest.boxes[node, 1, column],
-        )
+        below = forest.boxes[node, 0, column] - centre[column]
+        above = centre[column] - forest.boxes[node, 1, column]
         total = _joined(total, max(below, above, np.float32(0)), norm)
     return total * SAFETY
 

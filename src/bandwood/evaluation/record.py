@@ -32,11 +32,8 @@ class Record:
     """What one candidate would have done at each row. `history` is what people did meanwhile."""
 
     def __init__(self, candidate: Candidate, rows: int, seed: int, history: EventTable | None) -> None:
-        self.candidate, self._shop, self.tree = (
-            candidate,
-            candidate.recommender,
-            candidate.recommender.catalog.tree,
-        )
+        self.candidate, self._shop = candidate, candidate.recommender
+        self.tree = self._shop.catalog.tree
         self.layers = layered(self.tree)
         self.items = np.full(rows, NO_NODE, np.int32)
         self.slots = np.zeros(rows, np.int32)  # each row's place among the drawn slots of its list, or PINNED

@@ -88,13 +88,15 @@ class Evaluation:
             "worse": f"Worse: {comparison.policy} loses to the logged system.",
             "cannot tell": f"This log cannot tell whether {comparison.policy} beats the logged system.",
         }
-        difference, low, high = (
-            self.format(each, sign="+").removesuffix("%")
-            for each in (comparison.difference, comparison.low, comparison.high)
-        )
-        unit, logged = " points" if self.is_rate else "", self.format(self.logged)
-        figures = f"The difference from the logged {logged} is {difference}{unit} ({low} to {high})."
+        difference, bounds = self.difference(comparison)
+        figures = f"The difference from the logged {self.format(self.logged)} is {difference} ({bounds})."
         return f"{opening[comparison.verdict]} {figures} {comparison.reason}"
+
+    def difference(self, comparison: Comparison) -> tuple[str, str]:
+        """The difference from the logged system and its interval, as text."""
+        figures = comparison.difference, comparison.low, comparison.high
+        difference, low, high = (self.format(each, sign="+").removesuffix("%") for each in figures)
+        return difference + " points" * self.is_rate, f"{low} to {high}"
 
     @property
     def is_rate(self) -> bool:

@@ -43,15 +43,14 @@ def _arrays(log: Log) -> LogArrays:
     (low, high), reduce = log.reward_range, _context_reducer(log)
     parts = []
     for batch in log.batches(LONGEST_STRETCH):
-        rows, extras = len(batch.rewards), batch.extras
+        rows = len(batch.rewards)
+        held_out = batch.extras.get_column("holdout", default=pl.Series(np.zeros(rows, bool)))
         part = LogArrays(
             contexts=reduce(batch.contexts),
             payoffs=(batch.rewards - low) / (high - low),
             probabilities=np.full(rows, np.nan) if batch.probabilities is None else batch.probabilities,
             positions=positions_of(batch),
-            held_out=extras["holdout"].fill_null(False).to_numpy()
-            if "holdout" in extras
-            else np.zeros(rows, bool),
+            held_out=held_out.fill_null(False).to_numpy(),
             times=np.full(rows, np.nan) if batch.times is None else batch.times,
         )
         parts.append(part)

@@ -27,15 +27,7 @@ def evaluation_page(result: Evaluation) -> str:
 
 def _difference(result: Evaluation, comparison: Comparison) -> TableRow:
     figures = comparison.difference, comparison.low, comparison.high
-    difference, low, high = (result.format(figure, sign="+").removesuffix("%") for figure in figures)
-    unit = " points" if result.is_rate else ""
-    cells = [
-        comparison.policy,
-        comparison.estimator,
-        difference + unit,
-        f"{low} to {high}",
-        comparison.verdict,
-    ]
+    cells = [comparison.policy, comparison.estimator, *result.difference(comparison), comparison.verdict]
     return TableRow(cells, *figures, mark="The verdict rests on this row.")
 
 

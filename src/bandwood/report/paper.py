@@ -7,18 +7,10 @@ import numpy as np
 
 from bandwood.arrays import Doubles
 from bandwood.policies import DEFAULT_POLICY
-from bandwood.report.plots import Line, Plot, lines, panels
-from bandwood.simulation.experiment import MeanOverSeeds, Regret
-from bandwood.simulation.studies import (
-    GROWTH_FACTOR,
-    PUBLISHED,
-    PUBLISHED_GAIN,
-    THEOREM,
-    Regrets,
-    bound_exponent,
-    gain,
-    growth_exponents,
-)
+from bandwood.report.plots import Line, Plot
+from bandwood.simulation import studies
+from bandwood.simulation.experiment import Regret, mean_and_margin
+from bandwood.simulation.studies import GROWTH_FACTOR, PUBLISHED, PUBLISHED_GAIN, THEOREM, Regrets
 from bandwood.simulation.worlds import TreeWorld
 
 
@@ -39,16 +31,12 @@ def table_three(comparison: Regrets) -> PaperTable:
     for clusters, regrets in comparison.tuned.items():
         for name, regret in regrets.items():
             published, published_gain = PUBLISHED[clusters].get(name), PUBLISHED_GAIN[clusters].get(name)
-            rows.append(
-                [
-                    str(clusters),
-                    name,
-                    _interval(regret.to_cluster[:, -1]),
-                    f"{published:,}" if published else "",
-                    _interval(gain(regrets["OLCR"], regret), ".0%") if name != "OLCR" else "",
-                    f"{published_gain}%" if published_gain else "",
-                ]
+            ours, gain = (
+                _interval(regret.to_cluster[:, -1]),
+                _interval(studies.gain(regrets["OLCR"], regret), ".0%"),
             )
+            gains = ["" if name == "OLCR" else gain, f"{published_gain}%" if published_gain else ""]
+            rows.append([str(clusters), name, ours, f"{published:,}" if published else "", *gains])
     header = ["K", "Policy", "Regret", "Published", "OLCR's gain", "Published"]
     return PaperTable(
         f"Table III: regret against the best cluster, {_extent(comparison.default)}", header, rows
@@ -79,8 +67,8 @@ def growth_table(regret: Regret) -> PaperTable:
     first = int(np.searchsorted(regret.rounds, regret.rounds[-1] / GROWTH_FACTOR))
     rows = [
         *([f"Regret at T={regret.rounds[at]:,}", _interval(regret.to_cluster[:, at])] for at in (first, -1)),
-        ["Exponent of T between them", _interval(growth_exponents(regret), ".2f")],
-        ["Exponent in Theorem 1's bound", f"{bound_exponent(*schedule[:2], TreeWorld.WIDTH):.2f}"],
+        ["Exponent of T between them", _interval(studies.growth_exponents(regret), ".2f")],
+        ["Exponent in Theorem 1's bound", f"{studies.bound_exponent(*schedule[:2], TreeWorld.WIDTH):.2f}"],
     ]
     settings = f"K={2 ** (THEOREM.depth or 0)}, α={schedule.alpha:g}, β={schedule.beta:g}, A={schedule.A:.2g}"
     return PaperTable(
@@ -95,7 +83,7 @@ def figure_three(comparison: Regrets) -> Plot:
         ]
         for clusters, regrets in comparison.tuned.items()
     }
-    return panels(charts, x_label="Round t", y_label="Regret per round, R(t) / t")
+    return Plot(charts, x_label="Round t", y_label="Regret per round, R(t) / t")
 
 
 def depth_figure(sweep: dict[int, Regret]) -> Plot:
@@ -107,14 +95,14 @@ def depth_figure(sweep: dict[int, Regret]) -> Plot:
         "Cost of coarseness": both - learning,
     }
     curves = [_curve(label, list(sweep), part) for label, part in parts.items()]
-    return lines(curves, x_label="Depth", y_label="OLCR's regret")
+    return Plot({"": curves}, x_label="Depth", y_label="OLCR's regret")
 
 
 def growth_figure(regret: Regret) -> Plot:
-    exponent = bound_exponent(*THEOREM.schedule(1)[:2], TreeWorld.WIDTH)
+    exponent = studies.bound_exponent(*THEOREM.schedule(1)[:2], TreeWorld.WIDTH)
     slope = regret.to_cluster[:, 0].mean() * (regret.rounds / regret.rounds[0]) ** exponent
     curves = [_curve("OLCR", regret.rounds, regret.to_cluster), Line(f"T^{exponent:g}", regret.rounds, slope)]
-    return lines(curves, x_label="Rounds T", y_label="Regret", log_x=True, log_y=True)
+    return Plot({"": curves}, x_label="Rounds T", y_label="Regret", scale="log")
 
 
 def _extent(regret: Regret) -> str:
@@ -122,10 +110,9 @@ def _extent(regret: Regret) -> str:
 
 
 def _interval(by_seed: Doubles, form: str = ",.0f") -> str:
-    mean, margin = MeanOverSeeds.of(by_seed)
+    mean, margin = mean_and_margin(by_seed)
     return f"{mean:{form}} ± {margin:{form}}"
 
 
 def _curve(label: str, x: Sequence[int] | np.ndarray, by_seed: Doubles) -> Line:
-    mean, margin = MeanOverSeeds.of(by_seed)
-    return Line(label, x, mean, mean - margin, mean + margin)
+    return Line(label, x, *mean_and_margin(by_seed))

@@ -40,7 +40,6 @@ class Customers:
     def __init__(self, shop: Shop, count: int = 3000, seed: int = 0) -> None:
         rng, products = np.random.default_rng([seed, 1]), len(shop.items)
         self.shop, self._ids = shop, [item["id"] for item in shop.items]
-        self._row = {item: row for row, item in enumerate(self._ids)}
         self._prices = np.array([item["price"] for item in shop.items])
         self._conversion = (USUAL_CONVERSION * rng.lognormal(0, 0.5, products)).clip(0, 0.9)
         served, held = rng.permutation(products) % INTERESTS, rng.integers(INTERESTS, size=(count, 2, 1))
@@ -64,19 +63,19 @@ class Customers:
 
     def click_rates(self, visit: Visit, items: Sequence[str]) -> Doubles:
         """The chance of a click on each slot of a list."""
-        rows = [self._row[item] for item in items]
+        rows = self.shop.rows(items)
         interest = INTEREST_LOG_ODDS * self._interested[visit.customer, rows]
         return np.asarray(expit(self.shop.log_odds(visit.context)[rows] + interest) * ATTENTION[: len(rows)])
 
     def click_values(self, items: Sequence[str]) -> Doubles:
         """The revenue that a click on each item will bring, on average."""
-        return np.asarray((self._conversion * self._prices)[[self._row[item] for item in items]])
+        return np.asarray((self._conversion * self._prices)[self.shop.rows(items)])
 
     def purchase(self, visit: Visit, item: str, rng: np.random.Generator) -> dict[str, Any] | None:
         """The event, still without its time, that a click on this item leads to."""
-        if rng.random() >= self._conversion[self._row[item]]:
+        if rng.random() >= self._conversion[self.shop.row[item]]:
             return None
-        value = float(self._prices[self._row[item]])
+        value = float(self._prices[self.shop.row[item]])
         return {"user": visit.user, "item": item, "kind": "purchase", "value": value}
 
     def _browse(self, customer: int, rng: np.random.Generator) -> str:
@@ -117,10 +116,8 @@ def serve_customers(
             shop.observe(events)
         decision = shop.recommend(visit.context, ITEMS_SHOWN, user=visit.user, exclude=visit.viewed)
         rates = customers.click_rates(visit, decision.items)
-        earned.clicks[number], earned.revenue[number] = (
-            rates.sum(),
-            rates @ customers.click_values(decision.items),
-        )
+        earned.clicks[number] = rates.sum()
+        earned.revenue[number] = rates @ customers.click_values(decision.items)
         if not feedback:
             shop.discard(decision.id)
             continue

@@ -25,16 +25,10 @@ class Regret(NamedTuple):
     to_item: Doubles  # against the best item
 
 
-class MeanOverSeeds(NamedTuple):
+def mean_and_margin(by_seed: Doubles) -> tuple[Doubles, Doubles]:
     """A mean over seeds, and the half-width of its 95% interval."""
-
-    mean: Doubles
-    margin: Doubles
-
-    @classmethod
-    def of(cls, by_seed: Doubles) -> "MeanOverSeeds":
-        seeds = len(by_seed)
-        return cls(by_seed.mean(axis=0), stdtrit(seeds - 1, 0.975) * by_seed.std(axis=0, ddof=1) / seeds**0.5)
+    seeds = len(by_seed)
+    return by_seed.mean(axis=0), stdtrit(seeds - 1, 0.975) * by_seed.std(axis=0, ddof=1) / seeds**0.5
 
 
 @dataclass(frozen=True, kw_only=True)

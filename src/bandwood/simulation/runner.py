@@ -1,7 +1,7 @@
 """Plays recommenders on a world, through the calls that users make."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,17 +13,14 @@ from bandwood.simulation.worlds import World
 STRETCH = 2000  # about this many visits are generated at a time
 
 
-class Stretch(NamedTuple):
-    """Some consecutive rounds."""
-
-    means: NDArray[np.floating]  # (rounds, items): the expected payoff of every item
-    earned: Doubles  # (recommenders, rounds): that of the item which each one chose
-
-
 def play(
     world: World, recommenders: Sequence[Recommender], *, rounds: int, batch: int, seed: int
-) -> Iterator[Stretch]:
-    """All meet the same visitors with the same luck. Payoffs, 0 or 1, arrive after every `batch` rounds."""
+) -> Iterator[tuple[NDArray[np.floating], Doubles]]:
+    """All meet the same visitors with the same luck. Payoffs, 0 or 1, arrive after every `batch` rounds.
+
+    For some rounds at a time, this gives the expected payoff of every item, as (rounds, items), and that of
+    the item which each recommender chose, as (recommenders, rounds).
+    """
     visitors, dice = np.random.default_rng(seed).spawn(2)
     column = {item["id"]: place for place, item in enumerate(world.items)}
     length = max(STRETCH // batch, 1) * batch
@@ -34,7 +31,7 @@ def play(
             for first in range(0, len(means), batch):
                 rows = slice(first, first + batch)
                 earned[player, rows] = _serve(recommender, contexts[rows], means[rows], luck[rows], column)
-        yield Stretch(means, earned)
+        yield means, earned
 
 
 def _serve(

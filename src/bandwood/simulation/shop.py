@@ -42,7 +42,7 @@ class Shop:
     def __init__(self, seed: int = 0) -> None:
         rng = np.random.default_rng(seed)
         self.items = _products(rng)
-        self._row = {item["id"]: row for row, item in enumerate(self.items)}
+        self.row = {item["id"]: row for row, item in enumerate(self.items)}
         self._appeal = BASE_LOG_ODDS + rng.normal(0, 0.35, len(self.items))
         self._dearness = np.log([item["price"] / USUAL_BASKET for item in self.items])
         aisle = [list(AISLES).index(item["category"]) for item in self.items]
@@ -51,6 +51,9 @@ class Shop:
             for field, labels in {**LABELS, "evening": (False, True)}.items()
             for label in labels
         }
+
+    def rows(self, item_ids: Sequence[str]) -> list[int]:
+        return [self.row[item] for item in item_ids]
 
     def visitor(self, rng: np.random.Generator) -> dict[str, Any]:
         """The context of one visit."""
@@ -62,7 +65,7 @@ class Shop:
 
     def click_rates(self, context: Mapping[str, Any], item_ids: Sequence[str]) -> Doubles:
         """The chance that this visitor clicks each of the items."""
-        return self._rates(context)[[self._row[item] for item in item_ids]]
+        return self._rates(context)[self.rows(item_ids)]
 
     def visits(self, rng: np.random.Generator, count: int) -> tuple[list[dict[str, Any]], Doubles]:
         """Contexts, and the click rate of every item in each."""
@@ -71,9 +74,8 @@ class Shop:
 
     def log_odds(self, context: Mapping[str, Any]) -> Doubles:
         """Of a click on each product."""
-        traits = [(field, context[field]) for field in LABELS if SWAY[field]] + [
-            ("evening", context["hour"] >= 17)
-        ]
+        traits = [(field, context[field]) for field in LABELS if SWAY[field]]
+        traits.append(("evening", context["hour"] >= 17))
         log_odds = self._appeal + sum(self._tastes[trait] for trait in traits)
         return np.asarray(log_odds + 0.5 * np.log(context["basket"] / USUAL_BASKET) * self._dearness)
 
