@@ -14,6 +14,7 @@ from bandwood.recommender import events
 from bandwood.recommender.inputs import as_name
 from bandwood.recommender.request import Request
 from bandwood.results import Receipt
+from bandwood.service import pacing
 from bandwood.service.metrics import Metrics
 from bandwood.service.settings import ServiceSettings
 from bandwood.service.state import uploads
@@ -157,7 +158,7 @@ class Service:
                 await self._log(event)
 
     async def _change_items(self, event: uploads.ItemsGiven) -> None:
-        pieces, edit = await asyncio.to_thread(uploads.split, event)
+        pieces, edit = await pacing.in_background(uploads.split, event)
         async with self._changing:
             await self.follower.catch_up()
             async with self.follower.prepared(edit, uploads.Uploads.of(pieces)):
@@ -187,7 +188,7 @@ class Service:
         """The model for `Recommender.load`, and the log position that it is at."""
         async with self.follower.settled():
             position, state = self.replica.position, await self.shared.read(self.replica.model_state)
-        return position, await asyncio.to_thread(model_file.to_bytes, state)
+        return position, await pacing.in_background(model_file.to_bytes, state)
 
     async def _ids_of(self, user: str) -> list[str]:
         user = as_name("user", user)

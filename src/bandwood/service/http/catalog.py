@@ -1,6 +1,5 @@
 """Routes that read and change the catalog."""
 
-import asyncio
 from typing import Any
 
 import msgspec
@@ -11,6 +10,7 @@ from bandwood.catalog.tree import ROOT
 from bandwood.errors import BandwoodError
 from bandwood.recommender import events
 from bandwood.recommender.inputs import as_ids
+from bandwood.service import pacing
 from bandwood.service.http import messages
 from bandwood.service.http.bodies import FILE_LIMIT, FILE_TYPES, decode
 from bandwood.service.http.messages import CatalogSize
@@ -32,7 +32,7 @@ class ItemsCall(Call):
         body = await self.body()
         if b"{" not in body:
             raise BandwoodError('Send {"items": [...]}, or a file with its Content-Type, such as text/csv.')
-        return await asyncio.to_thread(_decode_items, body, kind)
+        return await pacing.in_background(_decode_items, body, kind)
 
 
 def _decode_items(data: bytes, kind: type[messages.ItemBatch]) -> messages.ItemBatch:

@@ -1,6 +1,5 @@
 """How a route is declared, and what its handler is given."""
 
-import asyncio
 import inspect
 import re
 from collections.abc import Awaitable, Callable
@@ -16,6 +15,7 @@ from litestar.openapi import ResponseSpec
 from litestar.types import Method
 
 from bandwood.recommender import Recommender
+from bandwood.service import pacing
 from bandwood.service.http import bodies
 from bandwood.service.http.access import Role, admit
 from bandwood.service.http.messages import Problem
@@ -70,7 +70,7 @@ class Call(litestar.Request[None, None, State]):
 
     async def read_file(self, reader: Callable[[Path], Found]) -> Found:
         """Give the body to a reader of files, in a thread."""
-        return await asyncio.to_thread(bodies.as_file, await self.content(), reader)
+        return await pacing.in_background(bodies.as_file, await self.content(), reader)
 
 
 def route(

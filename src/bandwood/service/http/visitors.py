@@ -1,6 +1,5 @@
 """Routes for what visitors do, and for who they are."""
 
-import asyncio
 import time
 
 from litestar.params import JSONBody
@@ -9,6 +8,7 @@ from bandwood.observations import parse_events, read_observations
 from bandwood.recommender.events import UsersMerged
 from bandwood.recommender.inputs import as_name
 from bandwood.results import Receipt
+from bandwood.service import pacing
 from bandwood.service.http import messages
 from bandwood.service.http.access import Role
 from bandwood.service.http.bodies import FILE_LIMIT, MEGABYTE
@@ -27,7 +27,7 @@ async def observe(request: Call, data: JSONBody[messages.EventBatch]) -> Receipt
     if len(data.events) <= FEW_EVENTS:
         batch = parse_events(data.events, time.time())
     else:
-        batch = await asyncio.to_thread(parse_events, data.events, time.time())
+        batch = await pacing.in_background(parse_events, data.events, time.time())
     return await request.service.observe(batch) if len(batch) else Receipt(0, 0, 0)
 
 
@@ -37,7 +37,7 @@ async def import_events(request: Call) -> Receipt:
     catalog, receipt = request.recommender.catalog, Receipt(0, 0, 0)
     source = await request.read_file(lambda path: read_observations(path, time.time(), catalog=catalog))
     batches = iter(source.batches())
-    while (batch := await asyncio.to_thread(next, batches, None)) is not None:
+    while (batch := await pacing.in_background(next, batches, None)) is not None:
         receipt += await request.service.observe(batch)
     return receipt
 

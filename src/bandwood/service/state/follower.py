@@ -14,6 +14,7 @@ from contextlib import asynccontextmanager, suppress
 
 from bandwood.recommender import events
 from bandwood.results import Receipt
+from bandwood.service import pacing
 from bandwood.service.state import snapshots, uploads
 from bandwood.service.state.replay import replay
 from bandwood.service.state.sharing import SharedReplica
@@ -108,7 +109,7 @@ class Follower:
 
     async def _prepare(self, edit: uploads.ItemsGiven, given: uploads.Uploads) -> None:
         replica = self._shared.replica
-        prepared = await asyncio.to_thread(uploads.prepare, edit, given, replica.recommender.catalog)
+        prepared = await pacing.in_background(uploads.prepare, edit, given, replica.recommender.catalog)
         replica.uploads.prepared[edit.time] = prepared
 
     @asynccontextmanager
@@ -194,7 +195,7 @@ class Follower:
 
     async def _refit(self) -> None:
         engine, started = self._shared.replica.recommender.engine, time.perf_counter()
-        refit = await asyncio.to_thread(engine.trainer.plan_refit)
+        refit = await pacing.in_background(engine.trainer.plan_refit)
         async with self._shared.changing():
             engine.install(refit)
             self.work += time.perf_counter() - started

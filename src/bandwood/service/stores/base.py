@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain
-from time import sleep
+from time import perf_counter
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar
 
 from bandwood.errors import BandwoodError
 from bandwood.recommender.events import Decided
+from bandwood.service import pacing
 from bandwood.service.stores.records import (
     ENDS,
     FORMAT,
@@ -28,7 +29,6 @@ Rows: TypeAlias = list[tuple[Any, ...]]
 Kind = TypeVar("Kind")
 
 PAGE = 512
-PAUSE = 0.001
 TABLES = (
     "CREATE TABLE bandwood_log (format INTEGER NOT NULL, identity TEXT NOT NULL, source TEXT NOT NULL)",
     """CREATE TABLE bandwood_events (
@@ -266,7 +266,7 @@ class Store(ABC):
             rows = [
                 (position, *as_row(record)[2:]) for position, record in changes[start : start + PAGE // 4]
             ]
-            self._at_leisure(
+            self.at_leisure(
                 f"""WITH given (position, step, body) AS (VALUES {marks(rows)})
                 UPDATE bandwood_events SET decision = NULL, step = given.step, body = given.body
                 FROM given WHERE bandwood_events.position = given.position""",
@@ -276,7 +276,7 @@ class Store(ABC):
     def trim(self, position: int) -> None:
         """Delete the records up to a position. The last leaves its time, which a snapshot there refers to."""
         for end in range(self.first() + PAGE, position + PAGE, PAGE):
-            self._at_leisure("DELETE FROM bandwood_events WHERE position < ?", min(end, position))
+            self.at_leisure("DELETE FROM bandwood_events WHERE position < ?", min(end, position))
         self.rewrite([(position, Blank(self.read(position, limit=0).anchor or 0.0))])
 
     def snapshots(self) -> list[Snapshot]:
@@ -292,7 +292,7 @@ class Store(ABC):
         for number, data in enumerate(parts):
             # Another replica may have dropped the snapshot as outdated meanwhile.
             sql = "INSERT INTO bandwood_parts SELECT name, ?, ? FROM bandwood_snapshots WHERE name = ?"
-            self._at_leisure(sql, number, data, snapshot.name)
+            self.at_leisure(sql, number, data, snapshot.name)
 
     def set_checksum(self, name: str, checksum: str | None) -> None:
         self.execute("UPDATE bandwood_snapshots SET checksum = ? WHERE name = ?", checksum, name)
@@ -305,13 +305,15 @@ class Store(ABC):
     def drop_snapshot(self, name: str) -> None:
         self.set_checksum(name, None)
         for number in self._part_numbers(name):
-            self._at_leisure("DELETE FROM bandwood_parts WHERE snapshot = ? AND part = ?", name, number)
+            self.at_leisure("DELETE FROM bandwood_parts WHERE snapshot = ? AND part = ?", name, number)
         self.execute("DELETE FROM bandwood_snapshots WHERE name = ?", name)
 
-    def _at_leisure(self, sql: str, *values: Any) -> None:
+    def at_leisure(self, sql: str, *values: Any) -> Rows:
         """Leave the connection to requests for a moment afterwards: its lock has no queue."""
-        self.execute(sql, *values)
-        sleep(PAUSE)
+        started = perf_counter()
+        rows = self.execute(sql, *values)
+        pacing.rest(started)
+        return rows
 
     def _part_numbers(self, name: str) -> list[int]:
         sql = "SELECT part FROM bandwood_parts WHERE snapshot = ? ORDER BY part"

@@ -50,6 +50,7 @@ class SqliteStore(Store):
         # In WAL mode only FULL syncs each commit, which is what survives a power cut.
         self._writer.execute("PRAGMA synchronous = FULL")
         self._writer.execute("PRAGMA fullfsync = ON")
+        self._writer.execute("PRAGMA wal_autocheckpoint = 256")  # pages; commits wait for a checkpoint
         self._writer.execute("PRAGMA secure_delete = ON")
         self._writer.execute(f"PRAGMA journal_size_limit = {2**26}")
 

@@ -7,6 +7,7 @@ import time
 
 from bandwood.errors import BandwoodError
 from bandwood.recommender.events import UserForgotten
+from bandwood.service import pacing
 from bandwood.service.metrics import Metrics
 from bandwood.service.settings import ServiceSettings
 from bandwood.service.state import snapshots
@@ -74,7 +75,7 @@ class Upkeep:
             lambda: (replica.position, None if replica.outdated_at else replica.state())
         )
         if state:
-            data = await asyncio.to_thread(model_file.to_bytes, state)
+            data = await pacing.in_background(model_file.to_bytes, state)
             await asyncio.to_thread(snapshots.add_newest, self._store, position, data, self._settings.reach)
             self._newest, self._work_then = position, work
             self._next_snapshot = started + min(5 * (time.monotonic() - started), 600)  # for a large model

@@ -36,7 +36,7 @@ def _attend(pipe: Connection, store: Store) -> Any:
     with pipe:
         try:
             while (message := pipe.recv())[0] == "execute":
-                pipe.send(store.execute(*message[1]))
+                pipe.send(store.at_leisure(*message[1]))
         except (EOFError, OSError):
             raise StoreUnavailable(
                 "The worker process ended early. Check that there is memory for it."

@@ -12,6 +12,7 @@ from bandwood.errors import BandwoodError
 from bandwood.recommender.events import Decided, Trial
 from bandwood.recommender.ranker import Ranker
 from bandwood.recommender.request import NO_FILTER, Request
+from bandwood.service import pacing
 from bandwood.service.state.replica import Replica
 from bandwood.service.writing.settlement import Settlement
 
@@ -49,6 +50,7 @@ class Chooser:
 
     def choose(self, asks: list[Ask], replica: Replica) -> None:
         """Give each its choice, or the error that stands in for one."""
+        pacing.note_request()
         ranker = Ranker(replica.recommender.model, holdout=self._holdout)
         alike: dict[tuple[Any, Trial | None], list[Ask]] = defaultdict(list)
         for ask in asks:

@@ -148,7 +148,8 @@ class Committer:
 
     def _choose(self, batch: list[Job]) -> None:
         try:
-            self._chooser.choose([job.ask for job in batch if job.ask], self._shared.replica)
+            if asks := [job.ask for job in batch if job.ask]:
+                self._chooser.choose(asks, self._shared.replica)
         finally:  # one that has no choice is answered with an error
             self._waiting.extend(batch)
             self._waiting.wake()

@@ -1,0 +1,54 @@
+"""Slow work gives way to requests.
+
+A thread has no priority for the GIL. A request takes it some twenty times, and waits each time for any
+thread that is busy. So while lists are being asked for, slow work runs in short turns with rests between.
+"""
+
+import asyncio
+import math
+import sys
+from collections.abc import Callable
+from time import perf_counter, sleep
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+TURN = 0.0005  # seconds
+REST = 3  # times as long as the work before it,
+LONGEST_REST = 0.01  # but no longer than this, since a long turn is spent in a kernel, without the GIL
+QUIET = 0.01  # with no request for this long, there is nobody to give way to
+
+_last_request = -math.inf
+
+
+def note_request() -> None:
+    global _last_request
+    _last_request = perf_counter()
+
+
+def rest(started: float) -> None:
+    """After work that began at this `perf_counter`."""
+    if _last_request > started - QUIET:
+        sleep(min(REST * (perf_counter() - started), LONGEST_REST))
+
+
+async def in_background(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a slow function in a thread. It may rest at any call, so it must not lock what requests need."""
+    return await asyncio.to_thread(_paced, function, *arguments)
+
+
+def _paced(function: Callable[..., Result], *arguments: Any) -> Result:
+    started = perf_counter()
+
+    def at_each_call(*_: Any) -> None:
+        nonlocal started
+        if perf_counter() > started + TURN:
+            rest(started)
+            started = perf_counter()
+
+    if _last_request > started - 10 * QUIET:  # the hook itself slows the work
+        sys.setprofile(at_each_call)
+    try:
+        return function(*arguments)
+    finally:
+        sys.setprofile(None)
