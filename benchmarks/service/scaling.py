@@ -1,11 +1,12 @@
-"""Where one PostgreSQL log stops scaling: how fast it can be written, and how fast learned.
+"""Where one PostgreSQL log stops scaling: how fast it can be written, learned and followed.
 
     python -m benchmarks.service.scaling [--seconds 5]
 
-Replicas share the serving, but each reads and learns the whole log, and their commits queue for one counter.
+Each replica reads the whole log, the leader learns it, and commits queue for one counter.
 """
 
 import argparse
+import re
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -73,10 +74,34 @@ def measure_learning(address, model, batches=25):
     with open_store(address) as store:
         for number in range(batches):
             append(store, traffic_records(model, visitors, rng, number * BATCH))
-        replica, started = snapshots.restore(store), time.perf_counter()
-        replay(store, replica)
-        rate = batches * BATCH / (time.perf_counter() - started)
-    print(f"learning, a replica that serves nothing: {rate:,.0f} decisions/s", flush=True)
+        for name in ("learning", "reading the log without learning"):
+            replica = snapshots.restore(store)
+            if name != "learning":
+                replica.stop_learning()
+            started = time.perf_counter()
+            replay(store, replica)
+            print(f"{name}: {batches * BATCH / (time.perf_counter() - started):,.0f} decisions/s", flush=True)
+
+
+def measure_following(address, folder, seconds, rate=2500):
+    """What the traffic of other replicas costs one that has none itself, snapshots included."""
+    with ExitStack() as stack:
+
+        def start(name, above):
+            arguments = f"--store={address}", "--wait=2", f"--serve-only-above={above}"
+            return stack.enter_context(Process(folder / f"{name}.txt", *arguments)).ready().client
+
+        def cpu_seconds(client):
+            return float(re.search(r"^process_cpu_seconds_total (.+)", client.get("/metrics").text, re.M)[1])
+
+        port = start("leader", 0).base_url.port
+        others = {"learns": start("learns", 10**9), "only serves": start("serves", 0)}
+        load(port, seconds=3, rate=rate)
+        before = {name: cpu_seconds(client) for name, client in others.items()}
+        decisions = len(load(port, seconds=seconds, rate=rate).latencies)
+        for name, client in others.items():
+            spent = 1e6 * (cpu_seconds(client) - before[name]) / decisions
+            print(f"following, a replica that {name}: {spent:.0f} µs of CPU a decision", flush=True)
 
 
 def measure_serving(address, folder, replicas, seconds):
@@ -108,6 +133,7 @@ def main():
         model = fitted_model(path, items=given.items)
         measure_writing(new_log(postgres, path), model, given.seconds)
         measure_learning(new_log(postgres, path), model)
+        measure_following(new_log(postgres, path), Path(name), 8 * given.seconds)
         for replicas in given.replicas:
             measure_serving(new_log(postgres, path), Path(name), replicas, 3 * given.seconds)
 

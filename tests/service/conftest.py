@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from bandwood.service.stores import open_store
-from bandwood.service.upkeep import worker
+from bandwood.service.upkeep.worker import Worker
 from tests.service.postgres import Postgres, find_programs
 from tests.service.servers import IDS, Process, on_a_thread
 
@@ -66,9 +66,9 @@ def worker_on_a_thread(monkeypatch):
         with open_store(address) as store:
             return job(store, *arguments)
 
-    async def in_worker(store, job, *arguments):
-        if store.has_one_writer:
+    async def run(worker, job, *arguments):
+        if (store := worker._store).has_one_writer:
             return await asyncio.to_thread(job, store, *arguments)
         return await asyncio.to_thread(work, store.address, job, arguments)
 
-    monkeypatch.setattr(worker, "in_worker", in_worker)
+    monkeypatch.setattr(Worker, "run", run)

@@ -53,24 +53,28 @@ def test_a_full_disk_refuses_requests_until_there_is_room(serve, catalog, tmp_pa
     traffic.audit(tmp_path / "bandwood.db", server.client)
 
 
-def test_replicas_agree_through_a_restart_of_postgresql_and_the_death_of_one(serve, catalog, postgres):
+def test_replicas_agree_through_a_restart_of_postgresql_and_the_death_of_the_leader(serve, catalog, postgres):
     """With the default policy, so that refits are part of what must agree."""
     address, traffic = postgres.new_database(), Traffic()
-    starting = [serve(catalog, f"--store={address}", "--wait=2", "--snapshot-every=300") for _ in range(2)]
-    first, second = (server.ready() for server in starting)
-    with traffic.running(first.url, second.url):
+    arguments = catalog, f"--store={address}", "--wait=2", "--snapshot-every=300", "--serve-only-above=0"
+    servers = [server.ready() for server in [serve(*arguments) for _ in range(2)]]
+    with traffic.running(*(server.url for server in servers)):
         traffic.wait_for(150)
         postgres.crash()
         try:
             eventually(lambda: traffic.refusals > 10)
-            assert first.client.get("/readyz").status_code == 503
+            assert servers[0].client.get("/readyz").status_code == 503
         finally:
             postgres.start()
         traffic.wait_for(150)
-        eventually(lambda: second.client.get("/readyz").status_code == 200)
-        orphan, _ = second.client.recommend()
-        second.kill()
+        eventually(lambda: sorted(server.client.metric("serves_only") for server in servers) == [0, 1])
+        leader, other = sorted(servers, key=lambda server: server.client.metric("serves_only"))
+        other.client.until_learned(leader.client.metric("events_learned") + 1)
+        eventually(lambda: leader.client.get("/readyz").status_code == 200)
+        orphan, _ = leader.client.recommend()
+        leader.kill()
+        eventually(lambda: not other.client.metric("serves_only"))
         traffic.wait_for(50)
     third = serve(f"--store={address}").ready()
-    traffic.audit(address, first.client, third.client)
+    traffic.audit(address, other.client, third.client)
     assert third.client.decision(orphan)["status"] == "learned"

@@ -187,7 +187,7 @@ def unlearn(store, reach, since=None, until=None, users=()):
             store, reach, since and time.time() - since * DAY, until and time.time() - until * DAY, [*users]
         ),
     )
-    unlearning.rebuild(store, position)
+    unlearning.rebuild(store, position, 30 * DAY)
     return position, snapshots.restore(store).recommender.events_learned
 
 
@@ -199,7 +199,7 @@ def test_unlearning_reaches_back_thirty_days_and_one_builds_on_another(forty_day
     first, count = unlearn(forty_days, 30 * DAY, since=30, until=20)
     assert count == 30
     assert unlearn(forty_days, 30 * DAY, users=["aged-3!"])[1] == 29  # from a snapshot that the first renewed
-    unlearning.rebuild(forty_days, append(forty_days, unlearning.plan_undo(forty_days, first)[0]))
+    unlearning.rebuild(forty_days, append(forty_days, unlearning.plan_undo(forty_days, first)[0]), 30 * DAY)
     assert snapshots.restore(forty_days).recommender.events_learned == 39
 
 
@@ -224,7 +224,7 @@ def test_upkeep_that_is_killed_between_writes_is_finished_by_the_next(forty_days
     position = append(forty_days, unlearning.plan(forty_days, 30 * DAY, None, None, ["aged-10!"]))
 
     def upkeep(store):
-        unlearning.rebuild(store, position)
+        unlearning.rebuild(store, position, 30 * DAY)
         sweep(store, now - 20 * DAY, 600, 37)
 
     def copy_and_execute(*statement, execute=forty_days.execute):

@@ -83,6 +83,9 @@ def command(
     snapshot_every: Annotated[
         int, setting("snapshot-every", "Log records between snapshots.", min=1)
     ] = 200_000,
+    serve_only_above: Annotated[
+        int, setting("serve-only-above", "Decisions a second from which one replica learns for all.", min=0)
+    ] = 2000,
     policy: Annotated[str | None, setting("policy", "The policy of a new store.", metavar="NAME")] = None,
     policy_settings: options.PolicySettings = None,
     kind: Annotated[
@@ -128,6 +131,7 @@ def command(
         holdout=holdout or 0.0,
         retention=retention,
         snapshot_every=snapshot_every,
+        serve_only_above=serve_only_above,
         client_fields=tuple(column_names(client_field) or ()),
     )
     given = {

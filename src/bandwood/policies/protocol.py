@@ -40,7 +40,7 @@ class Learner(Scorer, Protocol):
         """Take up the edited tree. `changed` lists the items added, moved, removed or made (un)available."""
 
     def forget(self, keep: int) -> None:
-        """Erase any contexts that were kept, but for those of the latest `keep` events."""
+        """Erase the kept contexts but for the latest `keep` events'. A shallow copy must stay as it was."""
 
     def until_refit(self) -> int:
         """How many more events may be learned before `refitted` is due: 0 for now, or NEVER."""

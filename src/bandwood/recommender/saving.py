@@ -57,7 +57,8 @@ def stored(engine: Engine, rng: np.random.Generator) -> StoredModel:
 
 
 def restored(state: Any, policy: Policy | None) -> tuple[Engine, np.random.Generator]:
-    engine, rng = Engine(_model(state, policy or _policy(**state["policy"]))), np.random.default_rng(0)
+    model = restored_model(state, policy or _policy(**state["policy"]))
+    engine, rng = Engine(model), np.random.default_rng(0)
     rng.bit_generator.state = json.loads(state["random"])
     saved, ledger = state["ledger"], engine.ledger
     for decision in from_pages(saved["open"], OpenDecision):
@@ -92,7 +93,7 @@ def _stored_ledger(engine: Engine) -> StoredLedger:
     }
 
 
-def _model(state: Any, policy: Policy) -> Model:
+def restored_model(state: Any, policy: Policy) -> Model:
     settings, catalog = Settings(**state["settings"]), Catalog.restore(state["catalog"])
     placements, behaviour = Placements(), state["behaviour"]
     for name, placement in state["placements"].items():

@@ -23,9 +23,10 @@ from bandwood.service.state.replica import Replica
 from bandwood.service.state.sharing import SharedReplica
 from bandwood.service.stores import Store, StoreUnavailable
 from bandwood.service.stores.records import Record
-from bandwood.service.upkeep import unlearning, worker
+from bandwood.service.upkeep import unlearning
 from bandwood.service.upkeep.schedule import Upkeep
 from bandwood.service.upkeep.unlearning import Unlearning
+from bandwood.service.upkeep.worker import Worker
 from bandwood.service.writing.choosing import Chooser
 from bandwood.service.writing.committer import Committer
 from bandwood.service.writing.finisher import Finisher
@@ -173,12 +174,14 @@ class Service:
     ) -> Unlearning:
         """Unlearn a period, a user, or a user's part in a period. Returns once the model is rebuilt."""
         users = [] if user is None else await self._ids_of(user)
-        record = await worker.in_worker(self.store, unlearning.plan, self.settings.reach, since, until, users)
-        return unlearning.described(await self._log_and_rebuild(record), record, False)
+        async with Worker(self.store) as worker:
+            record = await worker.run(unlearning.plan, self.settings.reach, since, until, users)
+            return unlearning.described(await self._log_and_rebuild(record, worker), record, False)
 
     async def undo_unlearning(self, id: int) -> Unlearning:
         record, undone = await asyncio.to_thread(unlearning.plan_undo, self.store, id)
-        await self._log_and_rebuild(record)
+        async with Worker(self.store) as worker:
+            await self._log_and_rebuild(record, worker)
         return undone
 
     async def unlearnings(self) -> list[Unlearning]:
@@ -201,13 +204,13 @@ class Service:
         await self.follower.catch_up(position)
         return position
 
-    async def _log_and_rebuild(self, record: Record) -> int:
-        record.time, self._upkeep.failure = time.time(), None
+    async def _log_and_rebuild(self, record: Record, worker: Worker) -> int:
+        record.time = time.time()
         position = await self._log(record)
-        while self.replica.outdated_at:
-            if self._upkeep.failure:
-                raise StoreUnavailable(f"It is logged, and will be tried again. {self._upkeep.failure}")
-            await asyncio.sleep(0.05)
+        try:
+            await self._upkeep.rebuild(worker)
+        except BandwoodError as failure:
+            raise StoreUnavailable(f"It is logged, and will be tried again. {failure}") from None
         return position
 
     # Monitoring
@@ -217,21 +220,14 @@ class Service:
 
     def _watch(self) -> None:
         watch, follower = self.metrics.watch, self.follower
-        watch(
-            "replica_lag_seconds", "How far the model is behind the log and the wait.", lambda: follower.lag
-        )
+        watch("replica_lag_seconds", "How far the model is behind the log.", lambda: follower.lag)
         watch("log_position", "The last record that was applied.", lambda: self.replica.position)
         watch("open_decisions", "Decisions that still take rewards.", lambda: self.replica.open_decisions)
-        watch(
-            "events_learned",
-            "Shown items that were learned.",
-            lambda: self.replica.recommender.events_learned,
-        )
+        watch("events_learned", "Shown items learned.", lambda: self.replica.recommender.events_learned)
         watch("refits", "Refits since this replica started.", lambda: follower.refits)
+        watch("serves_only", "1 if another replica learns for this one.", lambda: self.replica.serves_only)
         watch("paused", "1 if learning is paused.", lambda: self.replica.recommender.settings.paused)
-        watch(
-            "records_set_aside", "Records that could not be read or applied.", lambda: self.replica.set_aside
-        )
+        watch("records_set_aside", "Records that could not be applied.", lambda: self.replica.set_aside)
         watch("rewards_stopped", "1 if decisions go on but rewards have stopped.", self.rewards_have_stopped)
         watch("store_failing", "1 if the store cannot be used.", lambda: self.committer.failure is not None)
         watch("upkeep_failing", "1 if snapshots or deletion fail.", lambda: self._upkeep.failure is not None)

@@ -14,6 +14,7 @@ class ServiceSettings:
     holdout: float = 0.0  # the share of requests that the model does not answer
     retention: float | None = None  # seconds
     snapshot_every: int = 200_000  # records
+    serve_only_above: float = 2000.0  # decisions a second, over all replicas
     client_fields: tuple[str, ...] = ()  # columns that the client key may read, beyond the usual ones
 
     def __post_init__(self) -> None:

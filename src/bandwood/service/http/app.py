@@ -73,7 +73,8 @@ class App:
             return send(message)
 
         is_busiest = scope["method"] == "POST" and scope["path"] in self._busiest
-        await (self._call_directly if is_busiest else self._litestar)(scope, receive, measured)
+        dispatch: Any = self._call_directly if is_busiest else self._litestar
+        await dispatch(scope, receive, measured)
 
     async def _call_directly(self, scope: Any, receive: Any, send: Any) -> None:
         """Litestar's own dispatch would take a seventh of the time of these requests."""

@@ -4,6 +4,7 @@ Reading runs ahead of learning, so that an event counts at once even while the p
 """
 
 import asyncio
+import copy
 import logging
 import math
 import time
@@ -85,10 +86,14 @@ class Follower:
         replica = await asyncio.to_thread(snapshots.restore, self._store)
         await self.catch_up(replica.position)
         await asyncio.to_thread(replay, self._store, replica, self._shared.replica.position)
-        async with self._reading, self._learning:
-            await asyncio.to_thread(replay, self._store, replica, self._shared.replica.position)
+        async with (
+            self._reading,
+            self._learning,
+        ):  # the log waits, so the last part is learned later
+            await asyncio.to_thread(replay, self._store, replica, self._shared.replica.position, learn=False)
             async with self._shared.changing():
                 self._shared.replica = replica
+        self._has_backlog.set()
 
     async def settle(self) -> None:
         """Apply all that the log holds now, and learn all that has finished."""
@@ -151,7 +156,13 @@ class Follower:
             if isinstance(record, uploads.ItemsGiven) and record.time not in replica.uploads.prepared:
                 with suppress(Exception):  # applying it reports the fault
                     await self._prepare(record, replica.uploads)
+            model = replica.recommender.model
+            learner = model.learner
+            if isinstance(record, events.Expired):  # a copy does the slow part, while the original serves
+                learner = copy.copy(learner)
+                await self._shared.read(learner.forget, max(model.events_learned - record.learned, 0))
             async with self._shared.changing():
+                model.learner = learner
                 replica.apply(record)
             self.work += time.perf_counter() - started
         await self._learn_backlog_now()  # the tree may need a rebuild, which no record may overtake

@@ -8,16 +8,21 @@ LONGEST_BACKLOG = 1024
 
 
 def replay(
-    store: Store, replica: Replica, until: int | None = None, omissions: Omissions | None = None
+    store: Store,
+    replica: Replica,
+    until: int | None = None,
+    omissions: Omissions | None = None,
+    *,
+    learn: bool = True,
 ) -> None:
-    """Bring a replica to a position, or to the end of the log, with all that has finished learned."""
+    """Bring a replica to a position, or to the end of the log. Without `learn`, it may keep a backlog."""
     trainer = replica.recommender.engine.trainer
-    _learn(replica)
     for position, record in store.records(replica.position, until):
-        replica.apply(omissions.without(position, record) if omissions else record)
-        if len(trainer.backlog) >= LONGEST_BACKLOG or replica.recommender.catalog.stale:
+        if (learn and len(trainer.backlog) >= LONGEST_BACKLOG) or replica.recommender.catalog.stale:
             _learn(replica)
-    _learn(replica)
+        replica.apply(omissions.without(position, record) if omissions else record)
+    if learn or replica.recommender.catalog.stale:
+        _learn(replica)
 
 
 def _learn(replica: Replica) -> None:

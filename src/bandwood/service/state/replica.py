@@ -37,6 +37,7 @@ class Replica:
     # The position of a record that has changed the past, or 0. The state must then give way to a snapshot
     # from that position or later.
     outdated_at: int = 0
+    serves_only: bool = False  # its policy is another replica's, so this state must not be kept as a snapshot
 
     def __post_init__(self) -> None:
         self.latest = max(self.latest, self.anchor)
@@ -107,6 +108,11 @@ class Replica:
                 "%d decisions cannot be learned, and are set aside.", waiting - len(trainer.backlog)
             )
             self.set_aside += waiting - len(trainer.backlog)
+
+    def stop_learning(self) -> None:
+        engine = self.recommender.engine
+        engine.ledger.listeners.remove(engine.trainer)
+        self.serves_only = True
 
     def model_state(self) -> State:
         """A copy of the model, as the library would save it."""

@@ -25,11 +25,16 @@ class SharedReplica:
     @asynccontextmanager
     async def changing(self, *, only_ledger: bool = False) -> AsyncIterator[None]:
         """The model's thread stands still meanwhile, unless the change is to nothing that it reads."""
+        stopped, done = Future[None](), threading.Event()
+
+        def stand_still() -> None:
+            stopped.set_result(None)
+            done.wait()
+
         async with self._still:
-            stopped, done = Future[None](), threading.Event()
             try:
                 if not only_ledger:
-                    self.thread.submit(lambda: (stopped.set_result(None), done.wait()))
+                    self.thread.submit(stand_still)
                     await asyncio.wrap_future(stopped)
                 yield
             finally:

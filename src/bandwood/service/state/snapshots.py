@@ -54,10 +54,13 @@ def _is_overtaken(store: Store, position: int) -> bool:
 
 
 def needed(kept: list[Snapshot], reach: float, now: float) -> set[Snapshot]:
-    """The newest two, the oldest, and the first of each stage that unlearning may have to start in."""
+    return {*kept[:NEWEST_KEPT], *kept[-1:], *stages(kept, reach, now)}
+
+
+def stages(kept: list[Snapshot], reach: float, now: float) -> set[Snapshot]:
+    """The first of each stage that unlearning may have to start in."""
     stage = reach / STAGES
-    firsts = {each.time // stage: each for each in kept if each.time > now - reach - stage}
-    return {*kept[:NEWEST_KEPT], *kept[-1:], *firsts.values()}
+    return set({each.time // stage: each for each in kept if each.time > now - reach - stage}.values())
 
 
 def prune_unfinished(store: Store) -> None:
@@ -126,7 +129,7 @@ def each_sound(store: Store, *, before: float, read_only: bool = False) -> Itera
                 store.set_checksum(snapshot.name, None)
 
 
-def load(store: Store, snapshot: Snapshot) -> Replica:
+def content(store: Store, snapshot: Snapshot) -> bytes:
     try:
         data = b"".join(store.snapshot_parts(snapshot.name))
     except StoreUnavailable as failure:
@@ -134,7 +137,11 @@ def load(store: Store, snapshot: Snapshot) -> Replica:
         raise Unusable(failure) from None
     if _checksum([data]) != snapshot.checksum:
         raise Unusable("it is damaged.")
-    replica = Replica.from_bytes(data)
+    return data
+
+
+def load(store: Store, snapshot: Snapshot) -> Replica:
+    replica = Replica.from_bytes(content(store, snapshot))
     if replica.identity != store.identity():
         raise Unusable("it belongs to another log.")
     page = store.read(replica.position, limit=0)

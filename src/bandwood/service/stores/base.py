@@ -86,9 +86,13 @@ class Store(ABC):
     def exclusive(self) -> AbstractContextManager[bool]:
         """The right to replace snapshots and rewrite records. Gives False if another process has it."""
 
-    @abstractmethod
+    def lead(self) -> bool:
+        """Whether this replica is the leader. It becomes so if there is none, and stays so while it lives."""
+        return True
+
     def scrub(self) -> bool:
         """Let go of the copies of deleted rows that the database still holds. False if that must wait."""
+        return True
 
     @abstractmethod
     def close(self) -> None: ...

@@ -14,8 +14,10 @@ from bandwood.service.stores.records import Row
 from bandwood.storage.migrations import log_1
 
 # A replica that freezes while it holds the log is cut off, before those that wait for it give up.
+# One whose machine vanishes loses its locks in half a minute.
 SESSION = """
     SET idle_in_transaction_session_timeout = '5s';
+    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 2;
     SET lock_timeout = '15s';
     SET default_transaction_isolation = 'read committed';
     SET enable_seqscan = off;
@@ -24,7 +26,7 @@ SESSION = """
 """
 CONNECTION = {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10}
 CREATION_LOCK = int.from_bytes(b"bandwood")
-UPKEEP_LOCK = CREATION_LOCK + 1
+UPKEEP_LOCK, LEADER_LOCK = CREATION_LOCK + 1, CREATION_LOCK + 2
 
 
 class Link:
@@ -109,8 +111,8 @@ class PostgresStore(Store):
             if is_ours:
                 self._query("SELECT pg_advisory_unlock(?::bigint)", UPKEEP_LOCK)
 
-    def scrub(self) -> bool:
-        return True  # that is autovacuum's work
+    def lead(self) -> bool:
+        return bool(self._query("SELECT pg_try_advisory_lock(?::bigint)", LEADER_LOCK)[0][0])
 
     def close(self) -> None:
         self._reader.close()

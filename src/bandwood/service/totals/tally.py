@@ -70,6 +70,10 @@ class Tally(Listener):
         self.items: Doubles = np.zeros((1, 6))  # by leaf; the root has the items that have left the tree
         self.unknown_items: list[str] = []  # the latest
 
+    @property
+    def lists(self) -> int:
+        return sum(activity.lists for activity in self.placements.values())
+
     def opened(self, decision: OpenDecision) -> None:
         self.since, self.first_list = self.since or decision.time, self.first_list or decision.time
         activity = self.placements[self._placement(decision.placement)]
@@ -145,7 +149,7 @@ class Tally(Listener):
         """Returns its leaves. Every request passes here, and for a few items loops are quicker than NumPy."""
         leaves, shown = self._leaves(decision.items), self.items.data
         for leaf in leaves:
-            shown[leaf, SHOWN] += sign  # type: ignore[call-overload]
+            shown[leaf, SHOWN] += sign
         for counts in self._counts(decision):
             counts.lists += sign
             counts.shown += sign * len(leaves)

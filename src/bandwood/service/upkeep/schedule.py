@@ -5,6 +5,7 @@ import logging
 import random
 import time
 
+from bandwood.arrays import State
 from bandwood.errors import BandwoodError
 from bandwood.recommender.events import UserForgotten
 from bandwood.service import pacing
@@ -14,8 +15,10 @@ from bandwood.service.state import snapshots
 from bandwood.service.state.follower import Follower
 from bandwood.service.state.sharing import SharedReplica
 from bandwood.service.stores import Store
-from bandwood.service.upkeep import unlearning, worker
+from bandwood.service.upkeep import unlearning
+from bandwood.service.upkeep.adoption import Adopter
 from bandwood.service.upkeep.sweep import sweep
+from bandwood.service.upkeep.worker import Worker
 from bandwood.service.writing.committer import Committer
 from bandwood.storage import model_file
 
@@ -42,6 +45,8 @@ class Upkeep:
         self._newest, self._work_then = shared.replica.position, 0.0
         self._next_snapshot = self._next_erasure = self._next_sweep = 0.0
         self._is_scrubbed = False
+        self._adopter = Adopter(store, shared, follower, settings.serve_only_above)
+        self._working = asyncio.Lock()
         self.failure: Exception | None = None  # of the last step
 
     async def run(self) -> None:
@@ -58,11 +63,16 @@ class Upkeep:
 
     async def _step(self) -> None:
         if self._shared.replica.outdated_at:
-            await self._rebuild()
-        elif time.monotonic() >= self._next_snapshot and await self._is_snapshot_due():
-            await self.snapshot()
-        if not self._shared.replica.outdated_at and await self._is_sweep_due():
-            await self._sweep()
+            async with Worker(self._store) as worker:
+                await self.rebuild(worker)
+        async with self._working:
+            await self._adopter.step()
+            if self._shared.replica.serves_only or self._shared.replica.outdated_at:
+                return
+            if time.monotonic() >= self._next_snapshot and await self._is_snapshot_due():
+                await self.snapshot()
+            if await self._is_sweep_due():
+                await self._sweep()
         if not self._is_scrubbed:
             self._is_scrubbed = await asyncio.to_thread(self._store.scrub)
 
@@ -71,10 +81,12 @@ class Upkeep:
         if await self._unsaved() <= 0:
             return
         replica, started, work = self._shared.replica, time.monotonic(), self._follower.work
-        position, state = await self._shared.read(
-            lambda: (replica.position, None if replica.outdated_at else replica.state())
-        )
-        if state:
+
+        def copy() -> tuple[int, State] | None:
+            return None if replica.outdated_at or replica.serves_only else (replica.position, replica.state())
+
+        if copied := await self._shared.read(copy):
+            position, state = copied
             data = await pacing.in_background(model_file.to_bytes, state)
             await asyncio.to_thread(snapshots.add_newest, self._store, position, data, self._settings.reach)
             self._newest, self._work_then = position, work
@@ -96,13 +108,17 @@ class Upkeep:
             unsaved >= self._settings.snapshot_every or self._follower.work - self._work_then > LONGEST_REPLAY
         )
 
-    async def _rebuild(self) -> None:
-        position = self._shared.replica.outdated_at
-        if not await self._has_snapshot_from(position) and await asyncio.to_thread(self._store.is_free):
-            await worker.in_worker(self._store, unlearning.rebuild, position)
-        if await self._has_snapshot_from(position):
-            await self._follower.reload()
-            log.info("Changed to the model that was rebuilt for log position %d.", position)
+    async def rebuild(self, worker: Worker) -> None:
+        """If the past has changed, change to a model that was rebuilt for it, here or by another replica."""
+        async with self._working:
+            while position := self._shared.replica.outdated_at:
+                if await self._has_snapshot_from(position):
+                    await self._follower.reload()
+                    log.info("Changed to the model that was rebuilt for log position %d.", position)
+                elif await asyncio.to_thread(self._store.is_free):
+                    await worker.run(unlearning.rebuild, position, self._settings.reach)
+                else:
+                    await asyncio.sleep(0.25)
 
     async def _has_snapshot_from(self, position: int) -> bool:
         return any(
@@ -124,11 +140,10 @@ class Upkeep:
         self._next_sweep = started + 6 * RETRY_SECONDS  # if this one fails
         await self._follower.catch_up()
         await self.snapshot()
-        model, cutoff = (
-            self._shared.replica.recommender,
-            None if retention is None else time.time() - retention,
-        )
-        if expired := await worker.in_worker(self._store, sweep, cutoff, model.wait, model.events_learned):
+        model, cutoff = self._shared.replica.recommender, retention and time.time() - retention
+        async with Worker(self._store) as worker:
+            expired = await worker.run(sweep, cutoff, model.wait, model.events_learned)
+        if expired:
             expired.time = time.time()
             await self._follower.catch_up(await self._committer.add(expired))
         # A sweep reads the whole log, so erasures that come soon after one share the next.

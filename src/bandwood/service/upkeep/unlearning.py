@@ -11,7 +11,7 @@ from bandwood.service.state import snapshots
 from bandwood.service.state.omissions import Omissions, erased_users, omissions_of, unlearned_in
 from bandwood.service.state.replay import replay
 from bandwood.service.state.replica import Replica
-from bandwood.service.stores import Snapshot, Store
+from bandwood.service.stores import Store
 from bandwood.service.stores.records import Unlearned, UnlearningUndone
 
 SLACK = 60.0  # seconds: "30 days ago" on the caller's clock is a little longer ago by the time it arrives
@@ -94,16 +94,16 @@ def plan_undo(store: Store, unlearning: int) -> tuple[UnlearningUndone, Unlearni
     return UnlearningUndone(time.time(), unlearning, first), msgspec.structs.replace(found, undone=True)
 
 
-def rebuild(store: Store, position: int) -> None:
+def rebuild(store: Store, position: int, reach: float) -> None:
     """Write a snapshot at or beyond a position, unless another replica has done so or is doing so."""
     with store.exclusive() as is_ours:
         if is_ours and snapshots.verified(store)[0].position < position:
             snapshots.prune_unfinished(store)
-            snapshots.add(store, rebuilt(store, rewrite=True), time.time())
+            snapshots.add(store, rebuilt(store, reach), time.time())
 
 
-def rebuilt(store: Store, *, rewrite: bool = False) -> Replica:
-    """The state at the end of the log. With `rewrite`, snapshots that it has outdated are made anew.
+def rebuilt(store: Store, reach: float | None = None) -> Replica:
+    """The state at the end of the log. With a `reach`, snapshots that it has outdated are renewed or dropped.
 
     No replica writes a snapshot while it is outdated, so one beyond an unlearning shows that it was done.
     """
@@ -115,13 +115,15 @@ def rebuilt(store: Store, *, rewrite: bool = False) -> Replica:
     first = min(
         (record.first for position, record in changes if position > kept[0].position), default=head + 1
     )
-    replica = snapshots.restore(store, before=max(first, kept[-1].position + 1), read_only=not rewrite)
-    outdated: list[Snapshot] = [
-        each for each in reversed(kept) if each.position > replica.position and rewrite
-    ]
-    for snapshot in outdated:
-        replay(store, replica, snapshot.position, omissions)
-        snapshots.renew(store, snapshot, replica)
+    replica = snapshots.restore(store, before=max(first, kept[-1].position + 1), read_only=not reach)
+    if reach:
+        stages = snapshots.stages(kept, reach, time.time())
+        for snapshot in [each for each in reversed(kept) if each.position > replica.position]:
+            if snapshot in stages:
+                replay(store, replica, snapshot.position, omissions)
+                snapshots.renew(store, snapshot, replica)
+            else:
+                store.drop_snapshot(snapshot.name)
     replay(store, replica, head, omissions)
     replica.outdated_at = 0
     return replica
