@@ -210,3 +210,19 @@ def test_options_that_the_files_leave_without_effect_are_refused():
     assert "give it to --events" in bandwood("fit", MODEL, "--log", "log.csv", "--user", "user").messages
     misspelt = bandwood("fit", PRODUCTS, "--log", ORDERS, "--kind", "zpi=label", "-o", MODEL)
     assert "--kind names 'zpi'" in misspelt.messages
+
+
+def test_an_order_file_is_not_taken_for_the_catalog(tmp_path):
+    orders = Path(__file__).parents[2] / "examples/orders.csv"
+    done = bandwood("fit", orders, "-o", tmp_path / "new.bandwood")
+    assert done.status == 2 and "Give it to --events" in done.messages
+    assert not (tmp_path / "new.bandwood").exists()
+
+
+def test_an_empty_list_and_mistyped_ids_are_explained(tmp_path):
+    Recommender(["a", "b"]).save(model := tmp_path / "new.bandwood")
+    said = succeeding("recommend", model, "--among", "A", "--exclude", "b,c", "--pin", "d=0").messages
+    assert all(
+        text in said
+        for text in ["--among item 'A'", "--exclude item 'c'", "--pin item 'd'", "No available item"]
+    )

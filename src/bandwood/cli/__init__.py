@@ -42,7 +42,8 @@ def _application() -> typer.Typer:
     )
     application.callback()(_common_options)
     for name in COMMANDS:
-        application.command(name)(_for_typer(import_module(f"bandwood.cli.{name}").command))
+        command = import_module(f"bandwood.cli.{name}").command
+        application.command(name, short_help=command.__doc__.partition("\n")[0])(_for_typer(command))
     return application
 
 

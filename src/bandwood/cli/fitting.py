@@ -14,6 +14,7 @@ from bandwood.cli.terminal import note, printable, progress_bar
 from bandwood.errors import BandwoodError
 from bandwood.logs import Log, warm_start
 from bandwood.logs.exports import events_beside
+from bandwood.observations.columns import usual_role
 from bandwood.recommender import Recommender
 from bandwood.results import Receipt
 from bandwood.storage.model_file import is_model
@@ -137,6 +138,10 @@ def _started(job: FitJob) -> tuple[Recommender, Sources]:
         print_catalog(recommender.catalog)
     else:
         recommender = Recommender(job.catalog, columns=columns, **job.settings)
+        if not (job.log or job.events) and _is_made_of_events(recommender.catalog):
+            raise BandwoodError(
+                f"{job.catalog} looks like what people did, not a catalog. Give it to --events."
+            )
         print_catalog(recommender.catalog)
         sources = job.sources(recommender.catalog, reward_range)
     if sources.log:
@@ -147,6 +152,14 @@ def _started(job: FitJob) -> tuple[Recommender, Sources]:
         for name in job.columns.of_items().ignore:
             named_column(names, name, "--ignore")
     return recommender, sources
+
+
+def _is_made_of_events(catalog: Catalog) -> bool:
+    """Whether its items came in many rows each, with a time and a user or an order."""
+    roles = {usual_role(role.column) for role in catalog.roles if role.reason != "as asked"}
+    return (
+        catalog.merged_rows > len(catalog) and "time" in roles and bool(roles & {"user", "visitor", "order"})
+    )
 
 
 def _take_settings_from(log: Log, recommender: Recommender, given: dict[str, Any]) -> None:

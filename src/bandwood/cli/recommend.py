@@ -1,6 +1,7 @@
 """`bandwood recommend`"""
 
 import json
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -96,7 +97,9 @@ def command(
     }
     if columns:
         answer["fields"] = catalog.display(choice.items, catalog.check_fields(columns))
-    _note_unknown(recommender, user, request["given"] or [])
+    _note_unknown(recommender, user, request)
+    if not choice.items:
+        note("No available item passes the filters.")
     if recommender.events_learned:
         _note_unseen(recommender, visitor)
     if as_json:
@@ -166,13 +169,14 @@ def _category(recommender: "Recommender", item: str) -> str:
     return " > ".join(catalog.name(node) for node in path if catalog.tree.kind[node] == CATEGORY)
 
 
-def _note_unknown(recommender: "Recommender", user: str | None, given: list[str]) -> None:
+def _note_unknown(recommender: "Recommender", user: str | None, request: Mapping[str, Any]) -> None:
     """A mistyped id is valid too."""
     if user and not len(recommender.behaviour.seen(user)):
         note(f"The model has no history for the user {user!r}, so this is a newcomer's list.")
-    for item in given:
-        if recommender.catalog.find(item) < 0:
-            note(f"The given item {item!r} is not in the catalog, and was passed over.")
+    for option in "given", "exclude", "among", "pin":
+        for item in request[option] or ():
+            if recommender.catalog.find(item) < 0:
+                note(f"The --{option} item {item!r} is not in the catalog, and was passed over.")
 
 
 def _note_unseen(recommender: "Recommender", visitor: Any) -> None:

@@ -36,7 +36,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, stde
     console = Console(stderr=stderr)
     with console.capture() as captured:
         console.print(table)
-    (_write_commentary if stderr else sys.stdout.write)(captured.get())
+    (_write_commentary if stderr else sys.stdout.write)(re.sub(r"(?m) +$", "", captured.get()))
 
 
 @contextmanager

@@ -13,7 +13,8 @@ from bandwood.tables.columns import as_names, has_clocks, listed, mostly, name_w
 
 ONLY_CLICKS = (
     "From clicks alone one can learn what was popular, but not what visitors prefer, because what they "
-    "passed over is missing. Add a row with reward 0 for each item that was shown and not clicked."
+    "passed over is missing. Add a row with reward 0 for each item that was shown and not clicked, or take "
+    "these rows as events, with fit --events or backtest."
 )
 # The columns of `bandwood export` that have no other role.
 EXPORT_EXTRAS = (
