@@ -103,7 +103,7 @@ def export_log(store: Store, path: Path) -> Exported:
 def _replay(store: Store, tables: _Tables) -> Callable[[str], str]:
     """Apply the whole log, with no policy learning from it. Returns what gives each user's account."""
     head, omissions = store.head(), omissions_of(store)
-    replica = snapshots.restore_oldest(store)
+    replica = snapshots.restore(store, oldest=True)
     replica.recommender.ledger.listeners[:] = [tables]
     for position, logged in store.records(store.first() - 1, head):
         match record := omissions.without(position, logged):

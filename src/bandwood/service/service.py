@@ -17,10 +17,7 @@ from bandwood.results import Receipt
 from bandwood.service import pacing
 from bandwood.service.metrics import Metrics
 from bandwood.service.settings import ServiceSettings
-from bandwood.service.state import uploads
-from bandwood.service.state.follower import Follower
-from bandwood.service.state.replica import Replica
-from bandwood.service.state.sharing import SharedReplica
+from bandwood.service.state import Follower, Replica, uploads
 from bandwood.service.stores import Store, StoreUnavailable
 from bandwood.service.stores.records import Record
 from bandwood.service.upkeep import unlearning
@@ -42,11 +39,11 @@ RECORDS_PER_COMMIT = 64
 class Service:
     def __init__(self, store: Store, replica: Replica, settings: ServiceSettings) -> None:
         self.store, self.settings = store, settings
-        self.shared, self.chooser, self.metrics = SharedReplica(replica), Chooser(settings.holdout), Metrics()
-        self.committer = Committer(store, self.shared, self.chooser, self.metrics)
-        self.follower = Follower(store, self.shared)
-        self._finisher = Finisher(self.shared, self.committer, self.follower, self.metrics)
-        self._upkeep = Upkeep(store, self.shared, self.committer, self.follower, self.metrics, settings)
+        self.follower, self.chooser = Follower(store, replica), Chooser(settings.holdout)
+        self.shared, self.metrics = self.follower.shared, Metrics()
+        self.committer = Committer(self.follower, self.chooser, self.metrics)
+        self._finisher = Finisher(self.follower, self.committer, self.metrics)
+        self._upkeep = Upkeep(self.follower, self.committer, self.metrics, settings)
         self._changing = asyncio.Lock()
         self._watch()
 

@@ -16,8 +16,7 @@ from bandwood.errors import BandwoodError
 from bandwood.policies import DEFAULT_POLICY
 from bandwood.recommender import Recommender, events
 from bandwood.service.service import Service
-from bandwood.service.state import snapshots
-from bandwood.service.state.replica import Replica
+from bandwood.service.state import Replica, snapshots
 from bandwood.service.stores import Store
 from bandwood.storage import model_file
 from bandwood.tables import name_key, read_table

@@ -11,7 +11,7 @@ from bandwood.catalog import Catalog
 from bandwood.catalog.layers import cluster_of
 from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, ROOT
 from bandwood.service.dashboard.figures import Figures, Item, described, figures, ratio
-from bandwood.service.state.replica import Replica
+from bandwood.service.state import Replica
 from bandwood.service.totals.tally import SHOWN
 from bandwood.service.totals.timeline import Counts
 

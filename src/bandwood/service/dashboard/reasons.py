@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 
 from bandwood.catalog.tree import NO_NODE
 from bandwood.errors import brief
@@ -14,7 +14,7 @@ from bandwood.recommender import Recommender
 from bandwood.recommender.model import PLACEMENT_FIELD
 from bandwood.recommender.request import DEFAULT_PLACEMENT, Request
 from bandwood.service.dashboard.figures import Item, described
-from bandwood.service.state.replica import Replica
+from bandwood.service.state import Replica
 from bandwood.service.totals.tally import OTHER
 
 MOST_CHOICES = 24
@@ -54,11 +54,7 @@ class Reasons(Struct):
 def choices(replica: Replica) -> KnownValues:
     recommender = replica.recommender
     users = {decision.user for decision in islice(recommender.ledger.open, 10 * MOST_CHOICES)}
-    fields = [
-        ContextField(name, sorted(labels))
-        for name, (_, labels) in recommender.encoder.known().items()
-        if name != PLACEMENT_FIELD
-    ]
+    fields = [ContextField(name, sorted(labels)) for name, labels in _labels(recommender).items()]
     return KnownValues(
         placements=sorted(replica.tally.placements.keys() - {OTHER}),
         users=sorted(filter(None, users))[:MOST_CHOICES],
@@ -72,31 +68,22 @@ def reasons(recommender: Recommender, request: Request) -> Reasons:
     row = ranker.encode([recommender.encoder.flatten(request.context)], request.placement)
     # The model's own random stream must stay as it is on every replica.
     ids, probabilities, *_ = ranker.choose(request, row, now, np.random.default_rng()).row(0)
-    known = {
-        item: chance
-        for item, chance in zip(ids, probabilities, strict=True)
-        if item in recommender.catalog.leaf
-    }
-    picks = []
-    for item in described(recommender, list(known)):
+    chances, picks = dict(zip(ids, probabilities, strict=True)), []
+    for item in described(recommender, [each for each in ids if each in recommender.catalog.leaf]):
         why = ranker.explain(request, row, now, item.id)
-        picks.append(
-            ExplainedItem(
-                **asdict(item),
-                probability=known[item.id],
-                score=why.score,
-                path=why.path,
-                parts=why.parts,
-                reasons=why.reasons,
-            )
-        )
+        explained = chances[item.id], why.score, why.path, why.parts, why.reasons
+        picks.append(ExplainedItem(*astuple(item) + explained))
     return Reasons(picks, [*_unseen_context(recommender, request), *_unseen_names(recommender, request)])
 
 
+def _labels(recommender: Recommender) -> dict[str, list[str]]:
+    """By field of the context."""
+    known = recommender.encoder.known()
+    return {name: labels for name, (_, labels) in known.items() if name != PLACEMENT_FIELD}
+
+
 def _unseen_context(recommender: Recommender, request: Request) -> Iterable[str]:
-    known = {
-        name: labels for name, (_, labels) in recommender.encoder.known().items() if name != PLACEMENT_FIELD
-    }
+    known = _labels(recommender)
     for field, value in recommender.encoder.unseen(request.context)[:MOST_OFFERED]:
         if value is None:
             yield _remark(f"the field {brief(field)}", known)

@@ -11,7 +11,7 @@ from bandwood.arrays import grown
 from bandwood.catalog.tree import ITEM, ROOT
 from bandwood.service.dashboard.figures import Figures, figures, ratio
 from bandwood.service.service import Service
-from bandwood.service.state.replica import Replica
+from bandwood.service.state import Replica
 from bandwood.service.totals.experiments import PAYOFF, PURCHASES, REVENUE, Experiment
 from bandwood.service.totals.lift import Lift, lift
 from bandwood.service.totals.timeline import Step, total

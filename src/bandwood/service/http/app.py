@@ -10,6 +10,7 @@ import msgspec
 from litestar import Litestar, Request, Response
 from litestar.datastructures import State
 from litestar.exceptions import HTTPException
+from litestar.handlers import HTTPRouteHandler
 
 from bandwood.errors import BandwoodError, UnknownDecision, UnknownItem
 from bandwood.service.dashboard import routes as dashboard
@@ -40,7 +41,8 @@ async def openapi_document() -> dict[str, Any]:
 
 
 _PARTS = (decisions, visitors, questions, catalog, operations, dashboard)
-ROUTES = (*(handler for part in _PARTS for handler in part.ROUTES), openapi_document)
+ROUTES = [each for part in _PARTS for each in vars(part).values() if isinstance(each, HTTPRouteHandler)]
+ROUTES.append(openapi_document)
 BUSIEST = (decisions.recommend, decisions.reward, visitors.observe)
 _document = cache(lambda: openapi.document(ROUTES))
 

@@ -52,6 +52,12 @@ async def item(request: Call) -> dict[str, Any]:
     return request.recommender.catalog.item(request.id_in_path)
 
 
+any_item = route("GET", "/v1/items/{id:path}", errors=(404,))(item)
+# The router would not look further for items that are named like a route.
+item_named_remove = route("GET", "/v1/items/remove", include_in_schema=False)(item)
+item_named_availability = route("GET", "/v1/items/availability", include_in_schema=False)(item)
+
+
 @route("POST", "/v1/items", limit=FILE_LIMIT, request_class=ItemsCall, operation_class=FileOperation)
 async def add_items(request: Call, data: JSONBody[messages.ItemBatch]) -> CatalogSize:
     """Add items, or update those whose ids are known."""
@@ -82,15 +88,3 @@ async def _change(service: Service, event: events.Event) -> CatalogSize:
     await service.change(event)
     catalog = service.replica.recommender.catalog
     return CatalogSize(len(catalog), int(catalog.tree.size[ROOT]))
-
-
-ROUTES = (
-    route("GET", "/v1/items/{id:path}", errors=(404,))(item),
-    # The router would not look further for items that are named like a route.
-    route("GET", "/v1/items/remove", include_in_schema=False)(item),
-    route("GET", "/v1/items/availability", include_in_schema=False)(item),
-    add_items,
-    sync_items,
-    remove_items,
-    set_available,
-)

@@ -77,6 +77,3 @@ def _as_sent(request: Request) -> dict[str, Any]:
 
 def _picks(decided: Decided) -> list[Pick]:
     return list(map(Pick, decided.items, decided.probabilities, decided.scores))
-
-
-ROUTES = (recommend, reward, finish, discard, stored_decision)

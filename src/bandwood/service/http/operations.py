@@ -91,6 +91,3 @@ async def undo_unlearning(request: Call, data: JSONBody[messages.Undo]) -> Unlea
 async def unlearnings(request: Call) -> list[Unlearning]:
     """What has been unlearned, oldest first."""
     return await request.service.unlearnings()
-
-
-ROUTES = (settings, configure, flush, unlearn, undo_unlearning, unlearnings, model, alive, ready, metrics)

@@ -69,6 +69,3 @@ def _ranker(call: Call) -> Ranker:
 def _encoded(ranker: Ranker, query: messages.Query) -> tuple[Request, Floats]:
     asked = query.request(MAX_SLOTS)
     return asked, ranker.encode([ranker.model.encoder.flatten(asked.context)], asked.placement)
-
-
-ROUTES = (explain, explain_item, probability, choose)

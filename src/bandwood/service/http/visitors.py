@@ -54,6 +54,3 @@ async def forget_user(request: Call) -> Done:
     """Erase a user, known or not."""
     await request.service.forget_user(as_name("user", request.id_in_path))
     return Done()
-
-
-ROUTES = (observe, import_events, merge_users, forget_user)

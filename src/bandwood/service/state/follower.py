@@ -18,6 +18,7 @@ from bandwood.results import Receipt
 from bandwood.service import pacing
 from bandwood.service.state import snapshots, uploads
 from bandwood.service.state.replay import replay
+from bandwood.service.state.replica import Replica
 from bandwood.service.state.sharing import SharedReplica
 from bandwood.service.stores import Store
 from bandwood.service.stores.records import Record
@@ -36,8 +37,8 @@ OF_THE_LEDGER = events.Decided | events.Feedback
 
 
 class Follower:
-    def __init__(self, store: Store, shared: SharedReplica) -> None:
-        self._store, self._shared = store, shared
+    def __init__(self, store: Store, replica: Replica) -> None:
+        self.store, self.shared = store, SharedReplica(replica)
         self._reading, self._learning = asyncio.Lock(), asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, "read")  # its own, so that no slow work is ahead of it
         self._editing = asyncio.Lock()  # held to change the catalog, and by a thread that prepares an edit
@@ -51,7 +52,7 @@ class Follower:
 
     @property
     def lag(self) -> float:
-        engine = self._shared.replica.recommender.engine
+        engine = self.shared.replica.recommender.engine
         unlearned = math.inf
         with suppress(IndexError):  # the backlog is emptied in another thread
             unlearned = engine.ledger.deadline(engine.trainer.backlog[0])
@@ -64,9 +65,9 @@ class Follower:
 
     async def _catch_up(self, goal: int | None) -> None:
         async with self._reading:
-            while goal is None or self._shared.replica.position < goal:
-                replica, asked = self._shared.replica, time.time()
-                page = await asyncio.wrap_future(self._thread.submit(self._store.read, replica.position))
+            while goal is None or self.shared.replica.position < goal:
+                replica, asked = self.shared.replica, time.time()
+                page = await asyncio.wrap_future(self._thread.submit(self.store.read, replica.position))
                 if page.anchor != replica.anchor:
                     log.warning("The log was trimmed past this replica, or restored. Loading a snapshot.")
                     await self._start_again()
@@ -77,22 +78,22 @@ class Follower:
                 self._current_at = asked if replica.position == page.head else replica.anchor
 
     async def _start_again(self) -> None:
-        replica = await asyncio.to_thread(snapshots.restore, self._store)
-        async with self._learning, self._shared.changing():
-            self._shared.replica = replica
+        replica = await asyncio.to_thread(snapshots.restore, self.store)
+        async with self._learning, self.shared.changing():
+            self.shared.replica = replica
 
     async def reload(self) -> None:
         """Change to the newest snapshot, brought up to where this replica is, so that no list goes back."""
-        replica = await asyncio.to_thread(snapshots.restore, self._store)
+        replica = await asyncio.to_thread(snapshots.restore, self.store)
         await self.catch_up(replica.position)
-        await asyncio.to_thread(replay, self._store, replica, self._shared.replica.position)
+        await asyncio.to_thread(replay, self.store, replica, self.shared.replica.position)
         async with (
             self._reading,
             self._learning,
         ):  # the log waits, so the last part is learned later
-            await asyncio.to_thread(replay, self._store, replica, self._shared.replica.position, learn=False)
-            async with self._shared.changing():
-                self._shared.replica = replica
+            await asyncio.to_thread(replay, self.store, replica, self.shared.replica.position, learn=False)
+            async with self.shared.changing():
+                self.shared.replica = replica
         self._has_backlog.set()
 
     async def settle(self) -> None:
@@ -104,7 +105,7 @@ class Follower:
     @asynccontextmanager
     async def prepared(self, edit: uploads.ItemsGiven, given: uploads.Uploads) -> AsyncIterator[None]:
         """Check an edit and do its slow part before the body logs it, so that the log need not wait."""
-        replica = self._shared.replica
+        replica = self.shared.replica
         async with self._editing:
             await self._prepare(edit, given)
         try:
@@ -113,7 +114,7 @@ class Follower:
             replica.uploads.prepared.pop(edit.time, None)
 
     async def _prepare(self, edit: uploads.ItemsGiven, given: uploads.Uploads) -> None:
-        replica = self._shared.replica
+        replica = self.shared.replica
         prepared = await pacing.in_background(uploads.prepare, edit, given, replica.recommender.catalog)
         replica.uploads.prepared[edit.time] = prepared
 
@@ -132,8 +133,8 @@ class Follower:
                 await self._apply_in_order(pending.pop())
                 rested = time.perf_counter()
                 continue
-            async with self._shared.changing(only_ledger=only_ledger):
-                replica, started = self._shared.replica, time.perf_counter()
+            async with self.shared.changing(only_ledger=only_ledger):
+                replica, started = self.shared.replica, time.perf_counter()
                 budget = min(max(started - rested, SLICE), LONGEST_SLICE)  # as long as the others took
                 while pending and not isinstance(pending[-1], ORDERED):
                     if receipt := replica.apply(pending.pop()):
@@ -145,11 +146,11 @@ class Follower:
             rested = time.perf_counter()
             if pending:
                 await asyncio.sleep(0)
-        if len(self._shared.replica.recommender.engine.trainer.backlog) > 20 * FAIR_BACKLOG:
+        if len(self.shared.replica.recommender.engine.trainer.backlog) > 20 * FAIR_BACKLOG:
             await self._learn_backlog_now()
 
     async def _apply_in_order(self, record: Record) -> None:
-        replica = self._shared.replica
+        replica = self.shared.replica
         await self._learn_backlog_now()
         async with self._editing:
             started = time.perf_counter()
@@ -160,8 +161,8 @@ class Follower:
             learner = model.learner
             if isinstance(record, events.Expired):  # a copy does the slow part, while the original serves
                 learner = copy.copy(learner)
-                await self._shared.read(learner.forget, max(model.events_learned - record.learned, 0))
-            async with self._shared.changing():
+                await self.shared.read(learner.forget, max(model.events_learned - record.learned, 0))
+            async with self.shared.changing():
                 model.learner = learner
                 replica.apply(record)
             self.work += time.perf_counter() - started
@@ -187,15 +188,15 @@ class Follower:
 
     async def _learn_backlog(self) -> None:
         async with self._learning:
-            trainer, rested = self._shared.replica.recommender.engine.trainer, time.perf_counter()
+            trainer, rested = self.shared.replica.recommender.engine.trainer, time.perf_counter()
             while trainer.backlog or trainer.refit_due:
-                await (self._refit() if trainer.refit_due else self._shared.teach(self._learn_slice, rested))
+                await (self._refit() if trainer.refit_due else self.shared.teach(self._learn_slice, rested))
                 rested = time.perf_counter()
                 if trainer.backlog:
                     await asyncio.sleep(PAUSE)
 
     def _learn_slice(self, rested: float) -> None:
-        replica, started = self._shared.replica, time.perf_counter()
+        replica, started = self.shared.replica, time.perf_counter()
         trainer = replica.recommender.engine.trainer
         # The longer the backlog, the larger learning's share of the time, so requests cannot starve it.
         share = min(len(trainer.backlog) / FAIR_BACKLOG + self._is_log_waiting, 4)
@@ -205,9 +206,9 @@ class Follower:
         self.work += time.perf_counter() - started
 
     async def _refit(self) -> None:
-        engine, started = self._shared.replica.recommender.engine, time.perf_counter()
+        engine, started = self.shared.replica.recommender.engine, time.perf_counter()
         refit = await pacing.in_background(engine.trainer.plan_refit)
-        async with self._shared.changing():
+        async with self.shared.changing():
             engine.install(refit)
             self.work += time.perf_counter() - started
         self.refits += 1

@@ -6,7 +6,6 @@ import math
 import secrets
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from bandwood.errors import BandwoodError
 from bandwood.service.state.replica import Replica
@@ -103,29 +102,22 @@ def verified(store: Store) -> list[Snapshot]:
     return [snapshot for snapshot in store.snapshots() if snapshot.checksum]
 
 
-def restore(store: Store, *, before: float = math.inf, read_only: bool = False) -> Replica:
-    """The state of the newest sound snapshot, or of the newest before a position."""
-    for _, replica in each_sound(store, before=before, read_only=read_only):
+def restore(store: Store, *, before: float = math.inf, oldest: bool = False) -> Replica:
+    """The state of the newest sound snapshot before a position, or of the oldest."""
+    for _, replica in each_sound(store, before=before, oldest=oldest):
         return replica
     raise BandwoodError(f"{store.name} has no sound snapshot to start from. Restore it from a backup.")
 
 
-def restore_oldest(store: Store) -> Replica:
-    for snapshot in reversed(verified(store)):
-        with suppress(Unusable):
-            return load(store, snapshot)
-    return restore(store, read_only=True)  # which says what is wrong
-
-
-def each_sound(store: Store, *, before: float, read_only: bool = False) -> Iterator[tuple[Snapshot, Replica]]:
-    """Newest first. The unsound ones are reported, and no longer count as verified."""
-    for snapshot in verified(store):
+def each_sound(store: Store, *, before: float, oldest: bool = False) -> Iterator[tuple[Snapshot, Replica]]:
+    """Newest first, or `oldest` first. The unsound ones are reported, and no longer count as verified."""
+    for snapshot in verified(store)[:: -1 if oldest else 1]:
         try:
             if snapshot.position < before:
                 yield snapshot, load(store, snapshot)
         except Unusable as fault:
             log.warning("Passing over the snapshot at position %d: %s", snapshot.position, fault)
-            if not read_only:
+            if not store.read_only:
                 store.set_checksum(snapshot.name, None)
 
 

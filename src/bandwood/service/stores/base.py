@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import chain
 from time import perf_counter
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar
@@ -68,6 +68,7 @@ class Store(ABC):
 
     name: str  # for messages: never holds a password
     address: str
+    read_only: bool
     has_one_writer: ClassVar[bool]  # only one process may write to it
     upgrades: ClassVar[tuple[str, ...]] = ()  # SQL that brings the tables up to date, and may be repeated
     types: ClassVar[dict[str, str]]
@@ -75,16 +76,16 @@ class Store(ABC):
     listed: ClassVar[str]  # SQL that follows a column to test it against a list
 
     @abstractmethod
-    def locked(self) -> AbstractContextManager[None]:
+    def locked(self) -> AbstractContextManager[Any]:
         """Keep all other writers out. Meant for some reads and then one `append`, durable on leaving."""
 
     @abstractmethod
     def append(self, rows: Sequence[Row]) -> int:
         """Add all of the rows or none, while `locked`. Returns the position of the last."""
 
-    @abstractmethod
     def exclusive(self) -> AbstractContextManager[bool]:
         """The right to replace snapshots and rewrite records. Gives False if another process has it."""
+        return nullcontext(True)
 
     def lead(self) -> bool:
         """Whether this replica is the leader. It becomes so if there is none, and stays so while it lives."""

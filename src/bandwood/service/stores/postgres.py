@@ -87,7 +87,7 @@ class PostgresStore(Store):
         if not read_only:
             options["target_session_attrs"] = "read-write"  # of several hosts, never a standby
         self.name = f"postgresql://{options.get('host', '')}/{options.get('dbname', '')}"
-        self.address = address
+        self.address, self.read_only = address, read_only
         self._reader, self._writer = Link(options, self.name), Link(options, self.name)
         if not read_only:
             self._refuse_narrow_encoding()

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -24,7 +24,7 @@ class SqliteStore(Store):
     listed = "IN (SELECT value FROM json_each(?))"
 
     def __init__(self, path: str, *, read_only: bool = False) -> None:
-        self.name = self.address = path
+        self.name, self.address, self.read_only = path, path, read_only
         self._reading, self._writing = threading.Lock(), threading.RLock()
         try:
             with ExitStack() as self._opened:
@@ -76,9 +76,6 @@ class SqliteStore(Store):
                 f"Another server is using {self.name}. Stop it, or share a log through --store postgresql://..."
             ) from error
 
-    def exclusive(self) -> AbstractContextManager[bool]:
-        return nullcontext(True)  # the one server does one job at a time
-
     def scrub(self) -> bool:
         with self._writing:
             # To wait for another program's long read would hold up every commit.
@@ -93,10 +90,8 @@ class SqliteStore(Store):
         with self._writing, self._reading:
             self._opened.close()
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        with self._writing:
-            yield
+    def locked(self) -> AbstractContextManager[Any]:
+        return self._writing
 
     def append(self, rows: Sequence[Row]) -> int:
         with ExitStack() as stack:

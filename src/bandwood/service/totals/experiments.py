@@ -24,23 +24,22 @@ VISITORS, PAYOFF, PURCHASES, REVENUE = range(4)
 MOST_VISITORS = 500_000
 # Purchases count until this long after an experiment's last list.
 FOLLOW_UP_SECONDS = 7 * 86_400
+_NO_LISTS = stored.AnonymousSums(lists=0, payoff=0.0, squares=0.0)
 
 
 @dataclass
 class Group:
     buckets: Doubles = field(default_factory=lambda: np.zeros((BUCKETS, 4)))
     # A list with no user stands for a visitor of its own, whose purchases cannot be known.
-    anonymous_lists: int = 0
-    anonymous_payoff: float = 0.0
-    anonymous_squares: float = 0.0
+    anonymous: stored.AnonymousSums = field(default_factory=_NO_LISTS.copy)
 
     def moments(self, outcome: int) -> Moments:
         n, y = self.buckets[:, VISITORS], self.buckets[:, outcome]
         known = Moments(*map(float, (n.sum(), max(y.sum(), 0), n @ n, n @ y, y @ y)))
         if outcome != PAYOFF:
             return known
-        lists, payoff = self.anonymous_lists, max(self.anonymous_payoff, 0)
-        return known.joined(Moments(lists, payoff, lists, payoff, self.anonymous_squares))
+        lists, payoff = self.anonymous["lists"], max(self.anonymous["payoff"], 0)
+        return known.joined(Moments(lists, payoff, lists, payoff, self.anonymous["squares"]))
 
 
 @dataclass
@@ -81,7 +80,7 @@ class Experiments:
         numbers = self._numbers_of(placement, trial, time)
         if user is None:
             for number in numbers:
-                self.all[number].groups[trial.held].anonymous_lists += lists
+                self.all[number].groups[trial.held].anonymous["lists"] += lists
         elif lists > 0:
             key = _hash(user)
             visitor = self._seen(key, time)
@@ -97,8 +96,8 @@ class Experiments:
         for number in self._numbers_of(placement, trial, time):
             groups = self.all[number].groups
             if user is None:
-                groups[trial.held].anonymous_payoff += after - before
-                groups[trial.held].anonymous_squares += after * after - before * before
+                groups[trial.held].anonymous["payoff"] += after - before
+                groups[trial.held].anonymous["squares"] += after * after - before * before
             else:
                 key = _hash(user)
                 joined = self._visitors[key].group_in(number) if key in self._visitors else -1
@@ -167,10 +166,7 @@ class Experiments:
         self = cls()
         for each, buckets in zip(state["experiments"], state["buckets"], strict=True):
             key = each["placement"], each["baseline"], each["share"]
-            model, holdout = (
-                Group(buckets[held].copy(), sums["lists"], sums["payoff"], sums["squares"])
-                for held, sums in enumerate(each["anonymous"])
-            )
+            model, holdout = map(Group, buckets.copy(), each["anonymous"])
             self._numbers[key] = len(self.all)
             self.all.append(Experiment(*key, each["start"], each["end"], (model, holdout)))
         visitors = map(Visitor, state["visitor_times"].tolist(), map(int.from_bytes, state["visitor_groups"]))
@@ -185,14 +181,7 @@ def _stored(experiment: Experiment) -> stored.StoredExperiment:
         "share": experiment.share,
         "start": experiment.start,
         "end": experiment.end,
-        "anonymous": [
-            {
-                "lists": group.anonymous_lists,
-                "payoff": group.anonymous_payoff,
-                "squares": group.anonymous_squares,
-            }
-            for group in experiment.groups
-        ],
+        "anonymous": [group.anonymous.copy() for group in experiment.groups],
     }
 
 

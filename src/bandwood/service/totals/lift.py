@@ -34,11 +34,8 @@ class Moments(NamedTuple):
     @property
     def dispersion(self) -> float:
         """The variance of one visitor's outcome, over its mean."""
-        return (
-            (self.yy - 2 * self.mean * self.ny + self.mean * self.mean * self.nn) / self.y
-            if self.y > 0
-            else 0.0
-        )
+        squares = self.yy - 2 * self.mean * self.ny + self.mean * self.mean * self.nn
+        return squares / self.y if self.y > 0 else 0.0
 
     def joined(self, other: "Moments") -> "Moments":
         return Moments(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))

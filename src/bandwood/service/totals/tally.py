@@ -1,8 +1,8 @@
 """Totals for the dashboard. Like the model they follow from the log, so they cover every replica."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import repeat
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -30,7 +30,7 @@ SHOWN, PAYOFF, RATED, RATINGS, PURCHASES, REVENUE = range(6)
 
 @dataclass
 class Activity:
-    """Whether one placement's lists still get rewards, and when it last showed each item."""
+    """Whether a placement's lists still get rewards, and when it last showed each item. Stored by name."""
 
     lists: int = 0
     rewarded: int = 0
@@ -117,11 +117,11 @@ class Tally(Listener):
 
     def credited(self, credit: Credit) -> None:
         if credit.kind != CART:
-            change = Counts(purchases=-1 if credit.kind == REFUND else 1, revenue=credit.value)
+            purchases, [leaf] = -1 if credit.kind == REFUND else 1, self._leaves((credit.item,))
+            self.items[leaf, PURCHASES:] += purchases, credit.value
             for counts in self._counts(credit):
-                counts.add(change)
-            leaves = self._leaves((credit.item,))
-            self.items[leaves, PURCHASES:] += change.purchases, change.revenue
+                counts.purchases += purchases
+                counts.revenue += credit.value
 
     def merged(self, old: str, new: str) -> None:
         self.experiments.merge(old, new)
@@ -168,7 +168,9 @@ class Tally(Listener):
                 payoff = ratings - rated * lowest
                 self.items[leaf, PAYOFF:PURCHASES] += payoff, rated, ratings
                 for counts in totals:
-                    counts.add(Counts(payoff=payoff, rated=rated, ratings=ratings))
+                    counts.payoff += payoff
+                    counts.rated += rated
+                    counts.ratings += ratings
         payoffs = _payoff(before, lowest), _payoff(after, lowest)
         for counts in totals:
             counts.rewarded += (payoffs[1] > 0) - (payoffs[0] > 0)
@@ -195,12 +197,13 @@ class Tally(Listener):
         return list(map(catalog.leaf.get, items, repeat(ROOT)))
 
     def state(self) -> stored.StoredTally:
+        placements: Any = [{"name": name} | asdict(each) for name, each in self.placements.items()]
         return {
             "since": self.since,
             "first_list": self.first_list,
             "graded": self.graded,
             "timeline": self.timeline.state(),
-            "placements": [_stored(name, activity) for name, activity in self.placements.items()],
+            "placements": placements,
             "items": self.items.copy(),
             "unknown_items": list(self.unknown_items),
             "experiments": self.experiments.state(),
@@ -213,24 +216,11 @@ class Tally(Listener):
         self.items, self.unknown_items = state["items"], state["unknown_items"]
         self.timeline = Timeline.restore(state["timeline"])
         self.experiments = Experiments.restore(state["experiments"])
-        for each in state["placements"]:
-            counts = each["lists"], each["rewarded"], each["since_reward"]
-            times = each["last_reward"], each["suspect_since"], each["last_shown"]
-            self.placements[each["name"]] = Activity(*counts, *times)
+        for each in cast(Any, state["placements"]):
+            name = each.pop("name")
+            self.placements[name] = Activity(**each)
         return self
 
 
 def _payoff(rewards: tuple[float | None, ...], lowest: float) -> float:
     return sum(reward - lowest for reward in rewards if reward is not None)
-
-
-def _stored(name: str, activity: Activity) -> stored.StoredPlacementTotals:
-    return {
-        "name": name,
-        "lists": activity.lists,
-        "rewarded": activity.rewarded,
-        "since_reward": activity.since_reward,
-        "last_reward": activity.last_reward,
-        "suspect_since": activity.suspect_since,
-        "last_shown": activity.last_shown.copy(),
-    }

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from bandwood.storage.schema import tally as stored
 
@@ -14,7 +15,7 @@ STEPS_KEPT = 120
 ALL_TIME = 10**12  # a step so long that there is only one
 
 
-class Counts(msgspec.Struct, gc=False):
+class Counts(Struct, gc=False):
     """What became of some lists. A payoff is a reward less the bottom of the reward range."""
 
     lists: float = 0
@@ -25,16 +26,6 @@ class Counts(msgspec.Struct, gc=False):
     ratings: float = 0  # the sum of those rewards
     purchases: float = 0
     revenue: float = 0
-
-    def add(self, other: "Counts") -> None:
-        self.lists += other.lists
-        self.rewarded += other.rewarded
-        self.shown += other.shown
-        self.payoff += other.payoff
-        self.rated += other.rated
-        self.ratings += other.ratings
-        self.purchases += other.purchases
-        self.revenue += other.revenue
 
 
 @dataclass
@@ -49,12 +40,11 @@ class Step:
 
 def total(steps: Iterable[Step], placement: str | None, *held: bool) -> Counts:
     """Of the groups in `held`, in one placement or all."""
-    found = Counts()
+    found = []
     for step in steps:
-        for key in step.counts if placement is None else [(placement, False), (placement, True)]:
-            if key[1] in held and key in step.counts:
-                found.add(step.counts[key])
-    return found
+        keys = step.counts if placement is None else [(placement, False), (placement, True)]
+        found += [astuple(step.counts[key]) for key in keys if key[1] in held and key in step.counts]
+    return Counts(*map(sum, zip(*found, strict=True)))
 
 
 class Timeline:
@@ -91,7 +81,7 @@ class Timeline:
             {
                 "seconds": seconds,
                 "number": number,
-                "counts": [(*key, msgspec.structs.astuple(counts)) for key, counts in step.counts.items()],
+                "counts": [(*key, astuple(counts)) for key, counts in step.counts.items()],
                 "events": dict(step.events),
                 "unknown": step.unknown,
                 "late": step.late,

@@ -18,10 +18,8 @@ from bandwood.policies import Policy
 from bandwood.recommender.model import Model
 from bandwood.recommender.saving import restored_model
 from bandwood.service import pacing
-from bandwood.service.state import snapshots
-from bandwood.service.state.follower import Follower
-from bandwood.service.state.sharing import SharedReplica
-from bandwood.service.stores import Snapshot, Store
+from bandwood.service.state import Follower, snapshots
+from bandwood.service.stores import Snapshot
 from bandwood.storage import model_file
 
 log = logging.getLogger("bandwood")
@@ -31,9 +29,10 @@ LONGEST_SILENCE = 900.0  # seconds with no new snapshot, after which the leader 
 
 
 class Adopter:
-    def __init__(self, store: Store, shared: SharedReplica, follower: Follower, heavy_rate: float) -> None:
-        self._store, self._shared, self._follower, self._heavy_rate = store, shared, follower, heavy_rate
-        self._rate, self._lists, self._counted_at = 0.0, shared.replica.tally.lists, time.monotonic()
+    def __init__(self, follower: Follower, heavy_rate: float) -> None:
+        self._store, self._shared, self._follower = follower.store, follower.shared, follower
+        self._heavy_rate, self._rate = heavy_rate, 0.0
+        self._lists, self._counted_at = self._shared.replica.tally.lists, time.monotonic()
         # A rebuild of the tree makes a new catalog, whose numbers the policies of earlier snapshots lack.
         self._catalog: Catalog | None = None
         self._after = 0  # only a snapshot beyond this position is of use

@@ -11,10 +11,7 @@ from bandwood.recommender.events import UserForgotten
 from bandwood.service import pacing
 from bandwood.service.metrics import Metrics
 from bandwood.service.settings import ServiceSettings
-from bandwood.service.state import snapshots
-from bandwood.service.state.follower import Follower
-from bandwood.service.state.sharing import SharedReplica
-from bandwood.service.stores import Store
+from bandwood.service.state import Follower, snapshots
 from bandwood.service.upkeep import unlearning
 from bandwood.service.upkeep.adoption import Adopter
 from bandwood.service.upkeep.sweep import sweep
@@ -31,21 +28,13 @@ RETRY_SECONDS = 10.0
 
 
 class Upkeep:
-    def __init__(
-        self,
-        store: Store,
-        shared: SharedReplica,
-        committer: Committer,
-        follower: Follower,
-        metrics: Metrics,
-        settings: ServiceSettings,
-    ) -> None:
-        self._store, self._shared, self._committer, self._follower = store, shared, committer, follower
-        self._metrics, self._settings = metrics, settings
-        self._newest, self._work_then = shared.replica.position, 0.0
+    def __init__(self, follower: Follower, committer: Committer, metrics: Metrics, settings: ServiceSettings):
+        self._store, self._shared, self._follower = follower.store, follower.shared, follower
+        self._committer, self._metrics, self._settings = committer, metrics, settings
+        self._newest, self._work_then = self._shared.replica.position, 0.0
         self._next_snapshot = self._next_erasure = self._next_sweep = 0.0
         self._is_scrubbed = False
-        self._adopter = Adopter(store, shared, follower, settings.serve_only_above)
+        self._adopter = Adopter(follower, settings.serve_only_above)
         self._working = asyncio.Lock()
         self.failure: Exception | None = None  # of the last step
 
@@ -80,9 +69,10 @@ class Upkeep:
         """Write one, unless the store has this state or a later one."""
         if await self._unsaved() <= 0:
             return
-        replica, started, work = self._shared.replica, time.monotonic(), self._follower.work
+        started, work = time.monotonic(), self._follower.work
 
         def copy() -> tuple[int, State] | None:
+            replica = self._shared.replica
             return None if replica.outdated_at or replica.serves_only else (replica.position, replica.state())
 
         if copied := await self._shared.read(copy):
@@ -103,27 +93,21 @@ class Upkeep:
         return self._shared.replica.position - kept[0].position
 
     async def _is_snapshot_due(self) -> bool:
-        unsaved = await self._unsaved()
-        return (
-            unsaved >= self._settings.snapshot_every or self._follower.work - self._work_then > LONGEST_REPLAY
-        )
+        is_long = await self._unsaved() >= self._settings.snapshot_every
+        return is_long or self._follower.work - self._work_then > LONGEST_REPLAY
 
     async def rebuild(self, worker: Worker) -> None:
         """If the past has changed, change to a model that was rebuilt for it, here or by another replica."""
         async with self._working:
             while position := self._shared.replica.outdated_at:
-                if await self._has_snapshot_from(position):
+                kept = await asyncio.to_thread(snapshots.verified, self._store)
+                if kept and kept[0].position >= position:
                     await self._follower.reload()
                     log.info("Changed to the model that was rebuilt for log position %d.", position)
                 elif await asyncio.to_thread(self._store.is_free):
                     await worker.run(unlearning.rebuild, position, self._settings.reach)
                 else:
                     await asyncio.sleep(0.25)
-
-    async def _has_snapshot_from(self, position: int) -> bool:
-        return any(
-            each.position >= position for each in await asyncio.to_thread(snapshots.verified, self._store)
-        )
 
     async def _is_sweep_due(self) -> bool:
         retention, now = self._settings.retention, time.monotonic()

@@ -8,10 +8,9 @@ import time
 from collections.abc import Iterator
 
 from bandwood.recommender import events
-from bandwood.service.state import snapshots
+from bandwood.service.state import Replica, snapshots
 from bandwood.service.state.omissions import Omissions, erased_users, omissions_of
 from bandwood.service.state.replay import replay
-from bandwood.service.state.replica import Replica
 from bandwood.service.stores import Store
 from bandwood.service.stores.records import Blank, Erased, Record, Unlearned
 

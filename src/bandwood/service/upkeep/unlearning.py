@@ -7,10 +7,9 @@ import msgspec
 
 from bandwood.errors import BandwoodError, brief
 from bandwood.recommender.events import UserForgotten
-from bandwood.service.state import snapshots
+from bandwood.service.state import Replica, snapshots
 from bandwood.service.state.omissions import Omissions, erased_users, omissions_of, unlearned_in
 from bandwood.service.state.replay import replay
-from bandwood.service.state.replica import Replica
 from bandwood.service.stores import Store
 from bandwood.service.stores.records import Unlearned, UnlearningUndone
 
@@ -115,7 +114,7 @@ def rebuilt(store: Store, reach: float | None = None) -> Replica:
     first = min(
         (record.first for position, record in changes if position > kept[0].position), default=head + 1
     )
-    replica = snapshots.restore(store, before=max(first, kept[-1].position + 1), read_only=not reach)
+    replica = snapshots.restore(store, before=max(first, kept[-1].position + 1))
     if reach:
         stages = snapshots.stages(kept, reach, time.time())
         for snapshot in [each for each in reversed(kept) if each.position > replica.position]:

@@ -66,7 +66,8 @@ def _work(pipe: Connection, address: str, has_one_writer: bool) -> None:
         job, arguments = pipe.recv()
         try:
             with open_store(address, read_only=has_one_writer) as store:
-                if has_one_writer:
+                if has_one_writer:  # it writes through the server
+                    store.read_only = False
                     store.execute = partial(_execute_in_parent, pipe)  # type: ignore[method-assign]
                 result = job(store, *arguments)
             pipe.send(("return", result))

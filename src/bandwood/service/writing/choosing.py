@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from bandwood.errors import BandwoodError
 from bandwood.recommender.events import Decided, Trial
 from bandwood.recommender.ranker import Ranker
 from bandwood.recommender.request import NO_FILTER, Request
 from bandwood.service import pacing
-from bandwood.service.state.replica import Replica
-from bandwood.service.writing.settlement import Settlement
+from bandwood.service.state import Replica
 
-_NOT_CHOSEN = BandwoodError("Nothing has been chosen yet.")
+_NOT_CHOSEN = RuntimeError("Nothing was chosen.")
 
 
 @dataclass(slots=True)
@@ -28,11 +26,6 @@ class Ask:
     may_be_retry: bool
     choice: Decided | Exception = _NOT_CHOSEN
 
-    def settle(self, settlement: Settlement) -> Decided:
-        if self.may_be_retry:
-            return settlement.serve(self.id, self.request, self.choice)
-        return settlement.open(self.choice)
-
 
 class Chooser:
     """Its draws come from the system's entropy, or replicas with one seed would draw in lockstep."""
@@ -42,11 +35,9 @@ class Chooser:
         self._rng, self._dice = np.random.default_rng(), random.Random()
 
     def ask(self, request: Request, decision_id: str | None) -> Ask:
-        return Ask(request, decision_id or self._new_id(), decision_id is not None)
-
-    def _new_id(self) -> str:
-        """The time comes first, so that the store's index grows at one end and a commit touches few pages."""
-        return f"{time.time_ns() // 1_000_000:011x}{self._dice.getrandbits(84):021x}"
+        # The time comes first, so that the store's index grows at one end and a commit touches few pages.
+        new_id = f"{time.time_ns() // 1_000_000:011x}{self._dice.getrandbits(84):021x}"
+        return Ask(request, decision_id or new_id, decision_id is not None)
 
     def choose(self, asks: list[Ask], replica: Replica) -> None:
         """Give each its choice, or the error that stands in for one."""

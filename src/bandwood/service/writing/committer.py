@@ -12,15 +12,15 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from bandwood.errors import BandwoodError
 from bandwood.recommender.events import Decided
 from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.service.metrics import Metrics
-from bandwood.service.state.sharing import SharedReplica
-from bandwood.service.stores import Store, StoreUnavailable
+from bandwood.service.state import Follower
+from bandwood.service.stores import StoreUnavailable
 from bandwood.service.stores.records import OPENS, Record, Resumed
 from bandwood.service.writing.choosing import Ask, Chooser
 from bandwood.service.writing.settlement import Settlement
@@ -40,9 +40,9 @@ class Overloaded(BandwoodError):
 @dataclass(slots=True)
 class Job:
     settle: Callable[[Settlement], Any]
-    answer: asyncio.Future[Any]
     about: str | None = None  # the decision whose history it needs
     ask: Ask | None = None  # the list that must be chosen first
+    answer: asyncio.Future[Any] = field(default_factory=asyncio.Future)
     start: int = 0  # the position after which its batch was appended
 
 
@@ -75,9 +75,10 @@ class _Queue(deque[Job]):
 class Committer:
     """No caller hears a result before the records behind it are durable."""
 
-    def __init__(self, store: Store, shared: SharedReplica, chooser: Chooser, metrics: Metrics) -> None:
-        self._store, self._shared, self._chooser, self._metrics = store, shared, chooser, metrics
-        self._asking = _Queue(shared.thread, self._choose)
+    def __init__(self, follower: Follower, chooser: Chooser, metrics: Metrics) -> None:
+        self._store, self._shared = follower.store, follower.shared
+        self._chooser, self._metrics = chooser, metrics
+        self._asking = _Queue(self._shared.thread, self._choose)
         self._waiting = _Queue(ThreadPoolExecutor(1, "commit"), self._commit)
         self._committing: list[Job] = []
         self._deadline = math.inf  # of the commit in progress
@@ -86,10 +87,10 @@ class Committer:
         self.failure: StoreUnavailable | None = None  # why the store was last unusable, until a commit works
 
     def serve(self, ask: Ask) -> asyncio.Future[Decided]:
-        return self._queue(Job(ask.settle, asyncio.Future(), ask.id if ask.may_be_retry else None, ask))
+        return self._queue(Job(lambda batch: batch.serve(ask), ask.id if ask.may_be_retry else None, ask))
 
     def settle(self, how: Callable[[Settlement], T], about: str) -> asyncio.Future[T]:
-        return self._queue(Job(how, asyncio.Future(), about))
+        return self._queue(Job(how, about))
 
     async def expire(self, decisions: list[OpenDecision], seen: int) -> None:
         """Finish decisions that were overdue at the position `seen`, unless they have ended since."""
@@ -104,7 +105,7 @@ class Committer:
 
     async def add(self, *records: Record) -> int:
         """Append records together, and return the position of the last."""
-        job = Job(lambda settlement: settlement.add(*records), asyncio.Future())
+        job = Job(lambda settlement: settlement.add(*records))
         rows: int = await self._queue(job)
         return job.start + rows
 
@@ -142,7 +143,7 @@ class Committer:
 
     async def _put_first(self, how: Callable[[Settlement], None]) -> None:
         """The replica's own work comes first, however full the queue is."""
-        self._waiting.appendleft(job := Job(how, asyncio.Future()))
+        self._waiting.appendleft(job := Job(how))
         self._waiting.wake()
         await job.answer
 
@@ -150,9 +151,10 @@ class Committer:
         try:
             if asks := [job.ask for job in batch if job.ask]:
                 self._chooser.choose(asks, self._shared.replica)
-        finally:  # one that has no choice is answered with an error
-            self._waiting.extend(batch)
-            self._waiting.wake()
+        except Exception:  # nobody waits on this thread; those with no choice are answered with an error
+            log.exception("Choosing failed.")
+        self._waiting.extend(batch)
+        self._waiting.wake()
 
     def _commit(self, batch: list[Job]) -> None:
         self._committing, self._deadline = batch, time.monotonic() + LONGEST_COMMIT

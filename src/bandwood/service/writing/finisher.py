@@ -10,8 +10,7 @@ import time
 
 from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.service.metrics import Metrics
-from bandwood.service.state.follower import Follower
-from bandwood.service.state.sharing import SharedReplica
+from bandwood.service.state import Follower
 from bandwood.service.stores import StoreUnavailable
 from bandwood.service.writing.committer import Committer
 
@@ -23,11 +22,9 @@ MOST_AT_ONCE = 512
 
 
 class Finisher:
-    def __init__(
-        self, shared: SharedReplica, committer: Committer, follower: Follower, metrics: Metrics
-    ) -> None:
-        self._shared, self._committer, self._follower, self._metrics = shared, committer, follower, metrics
-        self._has_warned = False
+    def __init__(self, follower: Follower, committer: Committer, metrics: Metrics) -> None:
+        self._follower, self._committer, self._metrics = follower, committer, metrics
+        self._shared, self._has_warned = follower.shared, False
 
     async def run(self) -> None:
         while True:

@@ -15,6 +15,7 @@ from bandwood.recommender.request import Request
 from bandwood.recommender.settings import Settings
 from bandwood.service.stores import Store
 from bandwood.service.stores.records import Record, Row, as_row, decision_of
+from bandwood.service.writing.choosing import Ask
 
 State: TypeAlias = Literal["open", "learned", "discarded"]
 Status: TypeAlias = Literal["recorded", "learned", "discarded", "duplicate", "late"]
@@ -85,22 +86,19 @@ class Settlement(Listener):
             )
         return self.standings[decision_id]
 
-    def serve(self, decision_id: str, request: Request, choice: Decided | Exception) -> Decided:
-        """For a caller's own id. A retry gets the stored answer, even if it would now be refused."""
-        earlier = self.standings.get(decision_id)
-        if earlier and _canonical(earlier.decided.request) == _canonical(request):
+    def serve(self, ask: Ask) -> Decided:
+        """A retry gets the stored answer, even if it would now be refused."""
+        earlier = self.standings.get(ask.id)
+        if earlier and _canonical(earlier.decided.request) == _canonical(ask.request):
             return earlier.decided
-        if earlier or decision_id in self._taken:
-            raise IdInUse(f"The id {brief(decision_id)} was used for a different request; send a new id.")
-        decided = self.open(choice)
-        self.follow(decided)
-        return decided
-
-    def open(self, choice: Decided | Exception) -> Decided:
-        if isinstance(choice, Exception):
-            raise choice
-        self.add(choice)
-        return choice
+        if earlier or ask.id in self._taken:
+            raise IdInUse(f"The id {brief(ask.id)} was used for a different request; send a new id.")
+        if isinstance(ask.choice, Exception):
+            raise ask.choice
+        self.add(ask.choice)
+        if ask.may_be_retry:  # and so may come again in this batch
+            self.follow(ask.choice)
+        return ask.choice
 
     def reward(self, decision_id: str, item: str, value: float) -> Status:
         return self._settle(Rewarded(decision_id, item, value, self._now), [item])
