@@ -18,6 +18,7 @@ _ROW_TAGS = {"item", "entry", "product"}
 _MERCHANT_NAMESPACE = "base.google.com/ns/"
 # Atom and Media RSS keep these values in attributes, as in <link href="..."/>.
 _VALUE_ATTRIBUTES = ("href", "url", "term")
+_NEXT = "\x1f"  # between the values of a repeated element; XML cannot hold it
 _BATCH_ROWS = 20_000
 
 
@@ -35,9 +36,8 @@ def feed_frame(text: Text) -> pl.DataFrame:
         raise BandwoodError(f"This is not valid XML ({error}). Export it again.") from None
     if not frames:
         raise BandwoodError("The XML has no <item> or <entry>. Give a Google Merchant, RSS or Atom feed.")
-    return pl.DataFrame(
-        [column if (column.list.len() > 1).any() else column.list.first() for column in stacked(frames)]
-    )
+    table = stacked(frames)
+    return table.with_columns(column.str.split(_NEXT) for column in table if column.str.contains(_NEXT).any())
 
 
 def _items(text: Text) -> Iterator[Element]:
@@ -54,7 +54,7 @@ def _items(text: Text) -> Iterator[Element]:
     parser.close()
 
 
-def _record(item: Element) -> dict[str, list[str]]:
+def _record(item: Element) -> dict[str, str]:
     """Where both are given, <g:id> counts and not <id>, and <title> and not <media:title>."""
     merchant, own, others = (defaultdict[str, list[str]](list) for _ in range(3))
     namespace = item.tag.rpartition("}")[0]
@@ -68,7 +68,7 @@ def _record(item: Element) -> dict[str, list[str]]:
         record["categories"] = record.pop("category")
     if "id" not in record and (key := record.pop("guid", None) or item.get("id") or record.get("link")):
         record["id"] = [key] if isinstance(key, str) else key[:1]
-    return record
+    return {name: _NEXT.join(values) for name, values in record.items()}
 
 
 def _values(element: Element, name: str, depth: int) -> Iterator[tuple[str, str]]:
