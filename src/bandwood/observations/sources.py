@@ -46,8 +46,8 @@ def read_observations(source: Any, now: float, *, catalog: Catalog | None = None
     """Events from one dict, several, a frame or a file. A bad event raises before any is handed out."""
     if isinstance(source, Mapping):
         return _OneBatch(parse_events([source], now))
-    if isinstance(source, EventTable):
-        return source
+    if isinstance(source, Observations | EventTable):
+        return _OneBatch(source) if isinstance(source, Observations) else source
     source = list(source) if isinstance(source, Iterator) else source
     if isinstance(source, list | tuple) and not _are_rows_of_export(source):
         return _OneBatch(parse_events(source, now))

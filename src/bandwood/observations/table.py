@@ -75,8 +75,10 @@ class EventTable:
         ids = self.frame.select(id=pl.col("item").unique().cast(pl.String))
         return ids.join(self.descriptions, on="id", how="left").sort("id")
 
-    def part(self, start: int, stop: int) -> Self:
+    def part(self, start: int, stop: int) -> Self | Observations:
         """Some of the events, for a replay. It has no showings, whose responses may lie in its future."""
+        if stop - start <= BATCH_EVENTS:
+            return Observations(*(_as_list(self.frame[name].slice(start, stop - start)) for name in FIELDS))
         return replace(self, frame=self.frame[start:stop].select(FIELDS), is_file=False)
 
     def leaves(self, catalog: Catalog) -> pl.Series:

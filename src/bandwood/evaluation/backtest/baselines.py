@@ -3,7 +3,7 @@
 Each knows every event up to the request, fills a short list with best-sellers, and has several settings.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -22,6 +22,7 @@ _OWN_HALVINGS = (0.01, 1, 20)
 # The power of an item's sales by which its pairs are divided: 0 counts them, and 0.5 gives the cosine.
 _DAMPINGS = (0.0, 0.25, 0.5)
 _QUERY_ITEMS, _BASKETS_PER_ITEM, _BEST_SELLERS_KEPT = 20, 5000, 500
+_HISTORY_KEPT = 2000  # events of one user; a shop may book all its walk-in sales to one account
 # Outside an order, an item is together with this many that its visitor took before.
 _WINDOW = 2
 
@@ -33,7 +34,7 @@ class Baselines:
         self._users = taken["user"]
         self._sales = np.zeros((len(_HALVINGS), nodes))
         self._leaders = [np.zeros(0, np.int64) for _ in _HALVINGS]  # the best-sellers by each row of sales
-        self._histories: dict[str | None, list[int]] = defaultdict(list)
+        self._histories: dict[str | None, deque[int]] = defaultdict(lambda: deque(maxlen=_HISTORY_KEPT))
         self._ends, self._baskets = _baskets(taken, nodes)
         self._baskets_of = self._baskets.tocsc()
         self._basket_weights = np.diff(self._baskets.indptr) ** -0.5
@@ -41,7 +42,7 @@ class Baselines:
     def lists(self, question: HeldOutRequest) -> Iterator[tuple[str, list[int]]]:
         """A list for each method and setting, in a fixed order. Questions must come in time order."""
         self._catch_up(question.known)
-        history = [] if question.user is None else self._histories[question.user]
+        history = [] if question.user is None else list(self._histories[question.user])
         sellers = [leaders.tolist() for leaders in self._leaders]
         together = self._together(question, history)
         for left_out in (set(question.given), {*question.given, *history}):
