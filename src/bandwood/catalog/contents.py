@@ -61,7 +61,9 @@ class Contents:
         return type(self)(Built(self.branches.copy(), self.rows.copy(), self.features, replace(self.origin)))
 
     def find_all(self, ids: list[str], *, also_dropped: bool = False, by_variant: bool = True) -> Ints:
-        leaves = np.fromiter(map(self.leaf.get, ids, repeat(NO_NODE)), np.int32, len(ids))
+        # Through a generator, a long list lets a server's other threads have the GIL meanwhile.
+        wanted = ids if len(ids) < 1000 else (item for item in ids)
+        leaves = np.fromiter(map(self.leaf.get, wanted, repeat(NO_NODE)), np.int32, len(ids))
         by_variant &= VARIANTS in self.rows.columns
         also_dropped &= bool(self.dropped)
         if by_variant and len(unknown := np.flatnonzero(leaves == NO_NODE).tolist()):
