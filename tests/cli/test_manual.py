@@ -4,12 +4,14 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 from tests.cli.running import bandwood, succeeding
+from tests.service.servers import on_a_thread
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "data"
@@ -21,7 +23,8 @@ def blocks(page, language):
 
 
 def commands(page):
-    return [shlex.split(line)[1:] for block in blocks(page, "sh") for line in block.splitlines()]
+    lines = re.findall(r"^bandwood (?!serve)(.*)", "".join(blocks(page, "sh")), re.MULTILINE)
+    return list(map(shlex.split, lines))
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +53,15 @@ def test_the_how_to():
     assert len(re.findall(r"^O0\d", trails.output, re.MULTILINE)) >= 4
     assert "added: 1. Items removed: 1." in update.messages and "3,300 events" in update.output
     assert "Repeated events" in update.messages and not erasure.messages
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_the_how_to_s_calls_to_the_service(tmp_path):
+    with on_a_thread(tmp_path / "log.db", "examples/products.csv") as client:
+        calls = re.findall(r"^curl .*", HOW_TO.replace("localhost:8000", str(client.base_url)), re.MULTILINE)
+        answers = [subprocess.check_output(f"{call} --fail --noproxy '*'", shell=True) for call in calls]
+    shown, observed, synced = map(json.loads, answers)
+    assert (len(shown["items"]), observed["events"], synced["items"]) == (4, 1, 24)
 
 
 def test_the_events_page():
