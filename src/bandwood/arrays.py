@@ -25,3 +25,9 @@ def grown(array: NDArray[Any], length: int, fill: float = 0) -> NDArray[Any]:
     if fill:  # zeros take no memory until they are used
         larger[len(array) :] = fill
     return larger
+
+
+def aligned_zeros(length: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Zeros that start at a pair of cache lines, which processors fetch together."""
+    memory = np.zeros(length * dtype.itemsize + 128, np.uint8)
+    return np.frombuffer(memory.data, dtype, length, -memory.ctypes.data % 128)

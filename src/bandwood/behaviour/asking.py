@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Floats, Ints, Records
+from bandwood.arrays import Doubles, Floats, Ints, Records, aligned_zeros
 from bandwood.behaviour.candidates import gather
 from bandwood.behaviour.features import describe
 from bandwood.behaviour.network import Weights, score
 from bandwood.behaviour.newcomers import add_newcomers
 from bandwood.behaviour.tables import Tables, Tokens
-from bandwood.behaviour.workspace import Slots, new_workspace
+from bandwood.behaviour.workspace import WORKSPACE, Slots
 from bandwood.catalog.allowed import EVERYTHING, Allowed
 from bandwood.catalog.tree import Tree
 from bandwood.compiled import inner_kernel, lean_kernel, with_fixed_types
@@ -42,7 +42,7 @@ class _Memory(threading.local):
     """Each thread has its own, which all models share."""
 
     def __init__(self) -> None:
-        self.work, self.slots = new_workspace(), np.zeros(1, np.uint16)
+        self.work, self.slots = aligned_zeros(1, WORKSPACE)[0], np.zeros(1, np.uint16)
         self.candidates, self.features = self.work["candidates"], self.work["features"].T
         self.ranked, self.chances = self.work["ranked"]["value"], self.work["ranked"]["key"]
 

@@ -221,9 +221,9 @@ def _logarithm(value: np.float32) -> np.float32:
 
 def forward(weights: Floats, features: Floats) -> tuple[Floats, Floats]:
     """The scores, and the hidden units. Each example is a product of its own, too small to start threads."""
-    units = features @ weights
-    hidden = np.maximum(units[..., :HIDDEN], 0)
-    return hidden @ weights[:HIDDEN, OUTPUT] + units[..., LINEAR], hidden
+    hidden = features @ weights[:, :HIDDEN].copy()
+    np.maximum(hidden, np.zeros(hidden.shape[-2:], hidden.dtype), out=hidden)  # a scalar 0 is much slower
+    return hidden @ weights[:HIDDEN, OUTPUT].copy() + features @ weights[:, LINEAR].copy(), hidden
 
 
 def gradient(weights: Floats, batch: Batch) -> Floats:
@@ -234,8 +234,8 @@ def gradient(weights: Floats, batch: Batch) -> Floats:
     errors = ((shares * (wanted.sum(axis=1) / shares.sum(axis=1))[:, None] - wanted) / len(wanted))[:, None]
     active = (hidden > 0).astype(np.float32)
     active *= errors.mT
-    slope = np.zeros_like(weights)
-    slope[:, :HIDDEN] = (features.mT @ active).sum(axis=0) * weights[:HIDDEN, OUTPUT]
+    slope, inflow = np.zeros_like(weights), (features.mT @ active).sum(axis=0)
+    slope[:, :HIDDEN] = inflow * weights[:HIDDEN, OUTPUT]
     slope[:, LINEAR] = (errors @ features).sum(axis=(0, 1))
-    slope[:HIDDEN, OUTPUT] = (errors @ hidden).sum(axis=(0, 1))
+    slope[:HIDDEN, OUTPUT] = (inflow * weights[:, :HIDDEN]).sum(axis=0)
     return slope

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandwood.arrays import Ints, Records, grown
+from bandwood.arrays import Ints, Records, aligned_zeros, grown
 from bandwood.behaviour.counting import ROOM
 from bandwood.behaviour.links import renumber
 from bandwood.behaviour.tables import MAX_ALL_LINKS, MAX_HISTORY, Tables, empty_tables
@@ -22,7 +22,7 @@ def packed(pool: Records, owners: Records, spare: int = 0) -> tuple[Records, Int
     sizes = owners["size"]
     ends = np.cumsum(sizes)
     starts = (ends - sizes).astype(np.int32)
-    new = np.zeros(int(sizes.sum()) + spare, pool.dtype)
+    new = aligned_zeros(int(sizes.sum()) + spare, pool.dtype)
     for first in range(0, len(owners), 4096):  # in pieces, to need little more memory than the pools
         some = slice(first, first + 4096)
         begin, end = starts[first], ends[some][-1]

@@ -16,7 +16,6 @@ from bandwood.compiled import inner_kernel, sum_kernel
 
 Slots: TypeAlias = NDArray[np.uint16]  # by node: its column of evidence in the workspace, or 0
 
-CACHE_LINE = 64  # bytes
 CANDIDATES = 96
 MAX_GIVEN = 64  # the latest of a request's given items that are read
 SOURCES = 24  # the latest items of a request, whose neighbours are read
@@ -79,11 +78,6 @@ WORKSPACE = np.dtype(
         ("interests", INTEREST, 4096),
     ]
 )
-
-
-def new_workspace() -> Records:
-    memory = np.zeros(WORKSPACE.itemsize + CACHE_LINE, np.uint8)
-    return np.frombuffer(memory.data, WORKSPACE, 1, -memory.ctypes.data % CACHE_LINE)[0]
 
 
 @inner_kernel
