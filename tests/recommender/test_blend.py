@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit
 
 from bandwood import Recommender
+from bandwood.recommender.events import Terms
 from bandwood.recommender.placements import DISCOUNT, RATE, SLOTS, Placement
 from bandwood.simulation.customers import Customers, serve_customers
 from bandwood.simulation.shop import Shop
@@ -60,14 +61,11 @@ def test_a_log_learned_after_the_orders_does_not_count_popularity_twice():
 
 
 def test_a_placement_takes_a_newton_step():
-    rng, slots, affinities = (
-        np.random.default_rng(0),
-        np.array([0, 2, 19], np.int32),
-        [*np.linspace(2, -1, 20)],
-    )
+    rng, slots = np.random.default_rng(0), np.array([0, 2, 19], np.int32)
+    affinities = np.linspace(2, -1, 20).tolist()
     (log_odds, payoffs), before = rng.random((2, 3)), Placement()
     for _ in range(3):
-        after, offsets = before.updated(slots, affinities, log_odds, payoffs)
+        after, offsets = before.updated(slots, Terms(affinities), log_odds, payoffs)
         steps = np.arange(SLOTS - 1) < slots[:, None]
         features = np.c_[np.ones(3), np.take(affinities, slots), log_odds.mean() - log_odds, steps]
         expected = expit(log_odds + features @ before.weights)
@@ -79,3 +77,24 @@ def test_a_placement_takes_a_newton_step():
         features[:, [RATE, DISCOUNT]] = 0
         np.testing.assert_allclose(offsets, features @ before.weights)
         before = after
+
+
+def test_a_purchase_that_rewards_two_lists_does_not_make_the_policy_look_wise():
+    """Which of its items a list sells is pure chance here, so the policy's differences are noise."""
+    items, rng = [f"p{n}" for n in range(2000)], np.random.default_rng(0)
+    shop = Recommender(items, seed=0, clock=Clock(1.8e9))
+    shop.observe({"item": "p0"})
+    for _ in range(400):
+        among = rng.choice(items, 6, replace=False).tolist()
+        for decision in [shop.recommend(k=6, among=among, placement=name) for name in ("home", "basket")]:
+            shop.finish(decision.id, {among[0]: 1})
+    assert shop.model.placements["basket"].weights[DISCOUNT] > 0.85
+
+
+def test_behaviour_orders_rated_items_and_leaves_their_expected_ratings_alone():
+    shop = Recommender(ITEMS, seed=0, reward_range=(1, 5), unrewarded="ignore")
+    shop.observe([{"user": f"u{n}", "item": "p7"} for n in range(50)])
+    shop.learn(None, ITEMS * 100, np.random.default_rng(0).integers(1, 6, 3000))
+    decision = shop.recommend(k=3, user="new")
+    assert decision.items[0] == "p7"
+    assert decision.scores == pytest.approx([3] * 3, abs=0.5)

@@ -20,7 +20,7 @@ from bandwood.logs import LogBatch
 from bandwood.observations import EventTable
 from bandwood.policies.menu import SLOTS_PER_MENU
 from bandwood.policies.slates import CHUNK_ROWS, Pool, cores
-from bandwood.recommender.events import Decided, Finished
+from bandwood.recommender.events import Decided, Finished, Terms
 from bandwood.recommender.ranker import Lookup
 from bandwood.recommender.request import DEFAULT_PLACEMENT, Request
 
@@ -116,7 +116,7 @@ class Record:
                 items[positions[row]], known[positions[row]] = batch.items[row], affinities[row]
             request = msgspec.structs.replace(requests[rows[0]], context=contexts[rows[0]], user=None)
             decision = Decided(self._shop.ledger.ids.new(), 0.0, request, items)
-            decision.affinities = None if np.isnan(known).any() else known.tolist()
+            decision.terms = None if np.isnan(known).any() else Terms(known.tolist())
             rewards = {items[positions[row]]: float(payoffs[row]) for row in rows}
             self._shop.apply(decision)
             self._shop.apply(Finished(decision.id, rewards))

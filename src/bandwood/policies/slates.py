@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from bandwood.arrays import Doubles, Floats, Ints
-from bandwood.catalog.allowed import Allowed, count, without
+from bandwood.catalog.allowed import EVERYTHING, Allowed, count, without
 from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, ROOT, Tree
 from bandwood.policies.menu import SLOTS_PER_MENU, Menu, Slates, chances, draw
 from bandwood.policies.protocol import Scorer
@@ -30,6 +30,10 @@ class Pool(Struct, gc=False):
     allowed: Allowed
     per_cluster: int | None = None
     slots_per_menu: int = SLOTS_PER_MENU
+
+    @property
+    def size(self) -> int:
+        return _size(self.tree, self.allowed)
 
 
 def fill(pool: Pool, contexts: Floats, draws: Doubles, threads: int | None = None) -> Slates:
@@ -48,7 +52,7 @@ def probability(pool: Pool, context: Floats, after: list[int], item: int) -> flo
     for shown in after:
         growing.append(shown)
     left = growing.left()
-    if not count(pool.tree, left, left.top):
+    if not _size(pool.tree, left):
         return 0.0
     return float(chances(pool.tree, left, growing.menu(), np.array([item], np.int32))[0])
 
@@ -99,11 +103,15 @@ class _List:
         if changed:
             self._left = without(tree, self._left, _members(tree, [cluster]))
         # Rather than leave the list short, let every cluster give one more.
-        while not count(tree, self._left, self._left.top) and count(tree, self._unshown, self._left.top):
+        while not _size(tree, self._left) and _size(tree, self._unshown):
             self._cap, changed = self._cap + 1, True
             full = [cluster for cluster, held in self._held.items() if held >= self._cap]
             self._left = without(tree, self._unshown, _members(tree, full))
         return changed
+
+
+def _size(tree: Tree, allowed: Allowed) -> int:
+    return int(tree.size[ROOT] if allowed is EVERYTHING else count(tree, allowed, allowed.top))
 
 
 def _members(tree: Tree, clusters: list[int]) -> Ints:

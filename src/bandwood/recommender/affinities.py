@@ -13,8 +13,8 @@ MISTAKEN = 0.1  # the share of choices that ignore behaviour, which bounds how l
 OUTSIDER_GAP = 1.0  # how far an item that behaviour did not suggest is below the last that it did
 
 
-class Affinities(NamedTuple):
-    """As logarithms, best first."""
+class ByItem(NamedTuple):
+    """A term of the log-odds, for some items. Affinities are best first."""
 
     items: Ints
     values: Doubles
@@ -25,28 +25,28 @@ class Affinities(NamedTuple):
         _look_up(*self, items, values)
         return values
 
-    def extended(self, later: "Affinities") -> "Affinities":
-        """An item that both have keeps its first affinity."""
+    def extended(self, later: "ByItem") -> "ByItem":
+        """An item that both have keeps its first value."""
         new = ~np.isin(later.items, self.items)
         items, values = np.r_[self.items, later.items[new]], np.r_[self.values, later.values[new]]
-        return Affinities(items, values, later.floor)
+        return ByItem(items, values, later.floor)
 
 
-NO_AFFINITIES = Affinities(NO_ITEMS, np.zeros(0), 0.0)
+NO_AFFINITIES = ByItem(NO_ITEMS, np.zeros(0), 0.0)
 
 
-def affinities_of(suggestions: Suggestions, first: Affinities = NO_AFFINITIES) -> Affinities:
+def affinities_of(suggestions: Suggestions, first: ByItem = NO_AFFINITIES) -> ByItem:
     """A long list asks again for the items that are left, and their scale is joined to the `first`."""
     items, chances = suggestions
     if not len(items):
         return NO_AFFINITIES._replace(floor=first.floor)
     scale = np.exp(first.of(items[:1])) / chances[0] if len(first.items) else len(items)
     values = np.log(scale * chances + MISTAKEN)
-    return Affinities(items, values, float(values[-1]) - OUTSIDER_GAP)
+    return ByItem(items, values, float(values[-1]) - OUTSIDER_GAP)
 
 
 @inner_kernel
-def affinity(known: Ints, values: Doubles, floor: float, item: int) -> float:
+def value_of(known: Ints, values: Doubles, floor: float, item: int) -> float:
     for place in range(len(known)):
         if known[place] == item:
             return float(values[place])
@@ -56,4 +56,4 @@ def affinity(known: Ints, values: Doubles, floor: float, item: int) -> float:
 @brief_kernel
 def _look_up(known: Ints, values: Doubles, floor: float, items: Ints, found: Doubles) -> None:
     for row in range(len(items)):
-        found[row] = affinity(known, values, floor, items[row])
+        found[row] = value_of(known, values, floor, items[row])

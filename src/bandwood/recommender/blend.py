@@ -8,6 +8,7 @@ The candidates and their weights depend only on the model and the request, so pr
 
 import math
 from itertools import accumulate
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,13 +17,14 @@ from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.catalog.allowed import NO_ITEMS, Allowed
 from bandwood.compiled import brief_kernel
 from bandwood.policies.menu import SLOTS_PER_MENU, Menu
-from bandwood.recommender.affinities import NO_AFFINITIES, Affinities, affinities_of, affinity
+from bandwood.recommender.affinities import NO_AFFINITIES, ByItem, affinities_of, value_of
+from bandwood.recommender.events import Terms
 from bandwood.recommender.model import Model
 from bandwood.recommender.placements import AFFINITY, DISCOUNT, RATE
-from bandwood.recommender.request import Request
+from bandwood.recommender.request import DEFAULT_PLACEMENT, Request
 from bandwood.recommender.shortlists import MOST_TRIED, logit, shortlist, with_valuable
 
-TEMPERATURE = 0.05  # an item that is worth this share less is drawn e times less often
+TEMPERATURE = 0.03  # an item that is worth this share less is drawn e times less often
 # Standard deviations of the policy's log-odds that count towards an item's worth. Where behaviour ranks, they
 # start at FIRST_OPTIMISM, and grow with the root of the placement's clicks for each item in the catalog.
 OPTIMISM, FIRST_OPTIMISM, MOST_OPTIMISM = 1.0, 0.15, 3.0
@@ -44,6 +46,21 @@ class Blend:
         for rule in request.boost:  # a bad one must raise before anything is drawn
             model.catalog.matches(rule.where, NO_ITEMS)
         self._first = self.affinities = self._suggest(allowed, NO_AFFINITIES)
+        self._policy_log_odds: dict[bytes, ByItem] = {}  # of the first menu for each context
+
+    @classmethod
+    def if_needed(
+        cls, model: Model, request: Request, given: Ints, now: float, allowed: Allowed
+    ) -> Self | None:
+        is_placed = request.placement != DEFAULT_PLACEMENT and model.adaptive
+        if request.boost or model.settings.objective != "clicks" or is_placed or model.is_personal(given):
+            return cls(model, request, given, now, allowed)
+        return None
+
+    def terms(self, context: Floats, items: Ints) -> Terms:
+        """What went into the log-odds of a list that was drawn for this context."""
+        log_odds = self._policy_log_odds.get(context.tobytes())
+        return Terms(self.affinities.of(items).tolist(), log_odds and log_odds.of(items).tolist())
 
     def menu(self, contexts: Floats, allowed: Allowed) -> Menu:
         if not self._reranks:  # a placement alone changes the scores, and not the order
@@ -56,10 +73,13 @@ class Blend:
         model, nominees = self._model, [affinities.items[:MOST_TRIED]] * len(contexts)
         if not self._only_clicks:
             nominees = with_valuable(model, contexts, allowed, self._request.boost, affinities.items)
-        rows = [
-            self._weigh(*shortlist(model, contexts[row], allowed, items), affinities)
-            for row, items in enumerate(nominees)
-        ]
+        rows = []
+        for row, nominated in enumerate(nominees):
+            items, log_odds, variances = shortlist(model, contexts[row], allowed, nominated)
+            if len(items):  # an item that the policy was not asked about is taken to be like the first
+                said = ByItem(items, log_odds.copy(), float(log_odds[0]))
+                self._policy_log_odds.setdefault(contexts[row].tobytes(), said)
+            rows.append(self._weigh(items, log_odds, variances, affinities))
         starts = np.array([0, *accumulate(len(items) for items, _, _ in rows)])
         items, log_weights, scores = (
             rows[0] if len(rows) == 1 else map(np.concatenate, zip(*rows, strict=True))
@@ -88,14 +108,14 @@ class Blend:
             parts["behaviour"] = float(self.expect(context, np.array([item]))[0]) - impersonal
         return parts
 
-    def _suggest(self, allowed: Allowed, first: Affinities) -> Affinities:
+    def _suggest(self, allowed: Allowed, first: ByItem) -> ByItem:
         if not self.is_personal:
             return NO_AFFINITIES
         suggestions = self._model.behaviour.suggest(self._request.user, self._given, self._now, allowed)
         return affinities_of(suggestions, first)
 
     def _weigh(
-        self, items: Ints, log_odds: Doubles, variances: Doubles, affinities: Affinities
+        self, items: Ints, log_odds: Doubles, variances: Doubles, affinities: ByItem
     ) -> tuple[Ints, Doubles, Doubles]:
         """The items, their log weights in the draw, and their chances of a click."""
         model, weights = self._model, self._placement.weights
@@ -105,6 +125,8 @@ class Blend:
         log_worth = log_odds + self._optimism() * np.sqrt(variances)
         if not self._only_clicks:  # otherwise the odds give the same order, and keep likely items apart
             log_worth = _log_sigmoid(log_worth) + self._log_factors(items)
+        if model.settings.has_ratings:  # behaviour has a say in the order, but not in the score
+            log_odds -= weights[AFFINITY] * affinities.of(items)
         chances = np.exp(_log_sigmoid(log_odds))
         if learner := model.adaptive:
             chances = learner.payoff_scale.restored(chances)
@@ -150,6 +172,6 @@ def _personalise(
     for place in range(anchors):
         anchor += log_odds[place] / anchors
     for place in range(len(items)):
-        say = weights[AFFINITY] * affinity(suggested, affinities, floor, items[place])
+        say = weights[AFFINITY] * value_of(suggested, affinities, floor, items[place])
         log_odds[place] += discount * (anchor - log_odds[place]) + say
         variances[place] *= (1 - discount) ** 2 * (1 + UNKNOWN_VARIANCE / (1 + events[items[place]]))

@@ -207,7 +207,7 @@ class Engine(Listener):
     def _stranger_offsets(self, items: Ints) -> Doubles | None:
         """What behaviour adds for a stranger. If the policy learned it too, popularity would count twice."""
         model = self.model
-        if not model.is_personal(NO_ITEMS):
+        if not model.is_personal(NO_ITEMS) or model.settings.has_ratings:
             return None
         affinities = affinities_of(model.behaviour.suggest(None, NO_ITEMS, math.inf, EVERYTHING))
         weight = model.placements[DEFAULT_PLACEMENT].weights[AFFINITY]
@@ -223,8 +223,8 @@ class Engine(Listener):
             raise BandwoodError("a decision needs text for its id and a number of seconds for its time")
         if len(set(items)) < len(items):
             raise BandwoodError(f"decision {brief(event.id)} lists an item twice; list each once")
-        if event.affinities is not None and len(event.affinities) != len(items):
-            raise BandwoodError(f"decision {brief(event.id)} needs an affinity for each item, or none")
+        if (terms := event.terms) and not len(items) == len(terms.affinities) == len(terms.policy or items):
+            raise BandwoodError(f"decision {brief(event.id)} needs terms for each item, or none")
         return self.model.encoder.flatten(event.request.context, any_length=True)
 
     def _of_products(self, event: events.Feedback) -> events.Feedback:

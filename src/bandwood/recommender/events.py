@@ -20,6 +20,13 @@ class Trial(Struct, frozen=True, gc=False):
     held: bool
 
 
+class Terms(Struct, frozen=True, gc=False):
+    """What behaviour and the policy made of each slot's item when the list was chosen, in log-odds."""
+
+    affinities: list[float]
+    policy: list[float] | None = None
+
+
 class _Event(Struct, tag_field="type", tag=True, omit_defaults=True, gc=False):
     pass
 
@@ -33,7 +40,7 @@ class Decided(_Event):
     items: list[str]
     probabilities: list[float] = []
     scores: list[float | None] = []
-    affinities: list[float] | None = None  # what behaviour made of each item, if it had a say
+    terms: Terms | None = None  # if behaviour had a say
     trial: Trial | None = None
     position: int = 0  # how far the replica that chose had read the log
     learned: int = 0  # the events that its policy had learned by then

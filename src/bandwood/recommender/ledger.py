@@ -79,7 +79,7 @@ class Ledger:
             user=account or event.request.user,
             placement=event.request.placement,
             trial=event.trial,
-            affinities=event.affinities,
+            terms=event.terms,
         )
         self.open.add(decision)
         for listener in self.listeners:

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from bandwood.errors import BandwoodError
-from bandwood.recommender.events import Trial
+from bandwood.recommender.events import Terms, Trial
 
 MEMORY = 2**26  # bytes
 
@@ -30,7 +30,7 @@ class OpenDecision(Struct, frozen=True, array_like=True, gc=False):
     user: str | None
     placement: str
     trial: Trial | None
-    affinities: list[float] | None
+    terms: Terms | None
 
     def earned(self) -> dict[str, float]:
         """The items that have a reward."""

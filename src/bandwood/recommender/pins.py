@@ -1,11 +1,17 @@
-"""Items whose slots are fixed: pins, and the ids in `among` that the catalog does not know yet."""
+"""Items whose slots are fixed: pins, ids in `among` that the catalog lacks, and a holdout's fallback."""
 
+from collections.abc import Iterable
 from itertools import count
 from typing import NamedTuple
 
+import numpy as np
+
+from bandwood.arrays import Floats
 from bandwood.catalog import Catalog
 from bandwood.catalog.allowed import Allowed, count_anywhere
 from bandwood.catalog.tree import NO_NODE
+from bandwood.policies.menu import Slates
+from bandwood.policies.protocol import Scorer
 from bandwood.recommender.request import Request
 
 
@@ -17,11 +23,8 @@ class Pin(NamedTuple):
 
 def find_pins(request: Request, catalog: Catalog, allowed: Allowed) -> list[Pin]:
     """In the order of their slots. A pinned item that may not be shown gives up its slot."""
-    pins: dict[str, Pin] = {}
-    for item, slot in sorted((request.pin or {}).items(), key=lambda pair: pair[1]):
-        leaf = catalog.find(item)
-        if leaf != NO_NODE and count_anywhere(catalog.tree, allowed, leaf):
-            pins.setdefault(catalog.ids[leaf], Pin(slot, catalog.ids[leaf], leaf))
+    wanted = sorted((slot, item) for item, slot in (request.pin or {}).items())
+    pins = _showable(wanted, catalog, allowed)
     if request.filter.keep_unknown:
         taken, barred = {pin.slot for pin in pins.values()}, {*request.filter.exclude, *request.given}
         for place, item in enumerate(dict.fromkeys(request.filter.among or ())):
@@ -29,6 +32,11 @@ def find_pins(request: Request, catalog: Catalog, allowed: Allowed) -> list[Pin]
                 taken.add(slot := next(slot for slot in count(place) if slot not in taken))
                 pins[item] = Pin(slot, item, NO_NODE)
     return sorted(pins.values())
+
+
+def find_fallback(items: Iterable[str], catalog: Catalog, allowed: Allowed) -> list[Pin]:
+    """The caller's own list obeys the same filters and stock as the model's."""
+    return list(_showable(enumerate(items), catalog, allowed).values())
 
 
 def lay_out(pins: list[Pin], free: int, k: int) -> list[Pin | None]:
@@ -39,3 +47,23 @@ def lay_out(pins: list[Pin], free: int, k: int) -> list[Pin | None]:
         layout += [*[None] * drawn, pin]
         free -= drawn
     return (layout + [None] * min(free, k - len(layout)))[:k]
+
+
+def with_pins(drawn: Slates, layout: list[Pin | None], contexts: Floats, scorer: Scorer | None) -> Slates:
+    shape, is_drawn = (len(contexts), len(layout)), [pin is None for pin in layout]
+    whole = Slates(np.empty(shape, np.int32), np.ones(shape), np.full(shape, np.nan))
+    whole.items[:, is_drawn], whole.probabilities[:, is_drawn], whole.scores[:, is_drawn] = drawn
+    for slot, pin in enumerate(layout):
+        if pin:
+            whole.items[:, slot] = pin.leaf
+            if scorer and pin.leaf != NO_NODE and len(contexts):
+                whole.scores[:, slot] = scorer.expect(contexts, whole.items[:, slot].copy())
+    return whole
+
+
+def _showable(wanted: Iterable[tuple[int, str]], catalog: Catalog, allowed: Allowed) -> dict[str, Pin]:
+    pins: dict[str, Pin] = {}
+    for slot, item in wanted:
+        if (leaf := catalog.find(item)) != NO_NODE and count_anywhere(catalog.tree, allowed, leaf):
+            pins.setdefault(catalog.ids[leaf], Pin(slot, catalog.ids[leaf], leaf))
+    return pins

@@ -10,6 +10,7 @@ import numpy as np
 
 from bandwood.arrays import Doubles, Ints
 from bandwood.compiled import brief_kernel, inner_kernel
+from bandwood.recommender.events import Terms
 
 MAX_PLACEMENTS = 1000
 SLOTS = 16  # later slots count as this one
@@ -34,16 +35,20 @@ class Placement(NamedTuple):
         return float(self.precision[RATE, RATE] - _PRIOR_PRECISION[RATE, RATE])
 
     def updated(
-        self, slots: Ints, affinities: list[float] | None, log_odds: Doubles, payoffs: Doubles
+        self, slots: Ints, terms: Terms | None, log_odds: Doubles, payoffs: Doubles
     ) -> tuple["Placement", Doubles]:
         """Learn one list, given the policy's `log_odds`. Also returns what affinities and slots added.
 
         The policy learns the rate too, from the placement's label. Correcting each other, they would drift.
         """
         features = _FEATURES.take(slots, axis=0, mode="clip")
-        if affinities is not None:
-            features[:, AFFINITY] = np.array(affinities)[slots]
-            features[:, DISCOUNT] = log_odds.sum() / len(slots) - log_odds
+        if terms is not None:
+            # One purchase may reward several lists. The policy may have learned it from another by now, so
+            # it is judged by the differences that it made when this list was chosen.
+            chosen = log_odds if terms.policy is None else np.array(terms.policy)[slots]
+            features[:, AFFINITY] = np.array(terms.affinities)[slots]
+            features[:, DISCOUNT] = gaps = chosen.sum() / len(slots) - chosen
+            log_odds = log_odds.sum() / len(slots) - gaps
         new, offsets = Placement(self.weights.copy(), self.precision.copy()), np.empty(len(slots))
         _learn(*new, features, log_odds, payoffs, np.zeros((SIZE, SIZE + 1)), offsets)
         return new, offsets
@@ -77,18 +82,18 @@ def _learn(
 ) -> None:
     """`system` starts as zeros, and becomes the precision with the gradient as a further column."""
     for row in range(len(features)):
-        terms, total = features[row], 0.0
+        inputs, total = features[row], 0.0
         for one in range(SIZE):
-            total += terms[one] * weights[one]
-        offsets[row] = total - weights[RATE] - terms[DISCOUNT] * weights[DISCOUNT]
+            total += inputs[one] * weights[one]
+        offsets[row] = total - weights[RATE] - inputs[DISCOUNT] * weights[DISCOUNT]
         expected = 1 / (1 + math.exp(-log_odds[row] - total))
         error = min(max(payoffs[row], 0), 1) - expected
         # A click on an item that was thought hopeless must not count as carrying no information.
         curvature = max(expected * (1 - expected), error * error / 4)
         for one in range(SIZE):
-            system[one, SIZE] += error * terms[one]
+            system[one, SIZE] += error * inputs[one]
             for other in range(SIZE):
-                system[one, other] += curvature * terms[one] * terms[other]
+                system[one, other] += curvature * inputs[one] * inputs[other]
     fading = min(len(features) / MEMORY, 1.0)
     for one in range(SIZE):
         for other in range(SIZE):

@@ -1,6 +1,6 @@
 """The side of a recommender that only reads: lists, their probabilities, and explanations."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -8,27 +8,19 @@ import numpy as np
 from msgspec import Struct
 
 from bandwood.arrays import Doubles, Floats, Ints
-from bandwood.catalog.allowed import EVERYTHING, NO_ITEMS, Allowed, count, count_anywhere, without
+from bandwood.catalog.allowed import EVERYTHING, NO_ITEMS, Allowed, without
 from bandwood.catalog.tree import NO_NODE, ROOT
 from bandwood.context.encoder import Flat
 from bandwood.errors import BandwoodError, UnknownItem, brief
 from bandwood.policies import slates
 from bandwood.policies.menu import SLOTS_PER_MENU, Slates
-from bandwood.policies.protocol import Scorer
 from bandwood.policies.uniform import UniformLearner
 from bandwood.recommender.blend import Blend
-from bandwood.recommender.events import Trial
+from bandwood.recommender.events import Terms, Trial
 from bandwood.recommender.model import Model, with_placement
-from bandwood.recommender.pins import Pin, find_pins, lay_out
+from bandwood.recommender.pins import Pin, find_fallback, find_pins, lay_out, with_pins
 from bandwood.recommender.reasons import reasons
-from bandwood.recommender.request import (
-    DEFAULT_PLACEMENT,
-    MAX_SLOTS,
-    NO_FILTER,
-    Options,
-    Request,
-    parse_request,
-)
+from bandwood.recommender.request import DEFAULT_PLACEMENT, MAX_SLOTS, NO_FILTER, Request, parse_request
 from bandwood.results import Explanation
 
 
@@ -38,12 +30,12 @@ class Lists(Struct, gc=False):
     items: Any  # ids
     probabilities: Doubles
     scores: Doubles  # NaN for an item that the model did not score
-    affinities: list[list[float]] | None
+    terms: list[Terms] | None
 
-    def row(self, row: int) -> tuple[list[str], list[float], list[float | None], list[float] | None]:
+    def row(self, row: int) -> tuple[list[str], list[float], list[float | None], Terms | None]:
         scores = [score if score == score else None for score in self.scores[row].tolist()]
-        affinities = None if self.affinities is None else self.affinities[row]
-        return self.items[row].tolist(), self.probabilities[row].tolist(), scores, affinities
+        terms = self.terms[row] if self.terms else None
+        return self.items[row].tolist(), self.probabilities[row].tolist(), scores, terms
 
 
 class Lookup(Struct, gc=False):
@@ -52,6 +44,14 @@ class Lookup(Struct, gc=False):
     pool: slates.Pool  # without the pinned items
     pins: list[Pin]
     blend: Blend | None  # None where the policy alone decides
+    fallback: list[Pin] | None = None  # the caller's own list for the holdout, in place of the pool
+
+    def layout(self, k: int) -> list[Pin | None]:
+        """The fixed item of each slot, or None for a slot that is drawn."""
+        if self.fallback is None:
+            return lay_out(self.pins, self.pool.size, k)
+        rest = iter(self.fallback)
+        return [pin or next(rest) for pin in lay_out(self.pins, len(self.fallback), k)]
 
 
 class Ranker:
@@ -71,7 +71,7 @@ class Ranker:
             held = int.from_bytes(blake2b(key, digest_size=8).digest()) < self.holdout * 2**64
         return Trial("random" if request.fallback is None else "fallback", self.holdout, bool(held))
 
-    def parse(self, context: Any, k: int, options: Options) -> tuple[Request, Floats]:
+    def parse(self, context: Any, k: int, options: Mapping[str, Any]) -> tuple[Request, Floats]:
         """A caller's arguments as a request, and its context as one row."""
         request = parse_request(self.model.encoder.flatten(context), k, **options)
         return request, self.encode([request.context], request.placement)
@@ -94,49 +94,41 @@ class Ranker:
         if request.pin or request.filter.keep_unknown:
             pins = find_pins(request, catalog, allowed)
             allowed = without(catalog.tree, allowed, self._known([pin.item for pin in pins]))
-        blend = Blend(model, request, given, now, allowed) if self._needs_blend(request, given) else None
+        blend = Blend.if_needed(model, request, given, now, allowed)
         if trial and trial.held:
-            return Lookup(slates.Pool(UniformLearner(), catalog.tree, allowed), pins, blend)
+            fallback = None if request.fallback is None else find_fallback(request.fallback, catalog, allowed)
+            return Lookup(slates.Pool(UniformLearner(), catalog.tree, allowed), pins, blend, fallback)
         scorer, step = (blend, blend.slots_per_menu) if blend else (model.learner, SLOTS_PER_MENU)
-        return Lookup(
-            slates.Pool(scorer, catalog.tree, allowed, model.settings.per_cluster, step), pins, blend
-        )
+        pool = slates.Pool(scorer, catalog.tree, allowed, model.settings.per_cluster, step)
+        return Lookup(pool, pins, blend)
 
     def choose(
         self, request: Request, rows: Floats, now: float, rng: np.random.Generator, trial: Trial | None = None
     ) -> Lists:
         """A list for each of the encoded contexts in `rows`."""
-        query = self.query(request, now, trial)
-        fallback = self._fallback(request, query, trial)
-        free = _size(query.pool) if fallback is None else len(fallback)
-        layout = lay_out(query.pins, free, request.k) if query.pins else None
-        slots = min(request.k, free) if layout is None else layout.count(None)
+        query, is_held = self.query(request, now, trial), trial is not None and trial.held
+        layout = query.layout(request.k) if query.pins or query.fallback is not None else None
+        slots = min(request.k, query.pool.size) if layout is None else layout.count(None)
         if slots > MAX_SLOTS:
             raise BandwoodError(f"a list holds at most {MAX_SLOTS:,} items; give a smaller k")
-        if fallback is None:
-            drawn = slates.fill(query.pool, rows, rng.random((len(rows), slots)), self.threads)
-        else:
-            drawn = Slates(np.tile(fallback[:slots], (len(rows), 1)), *np.ones((2, len(rows), slots)))
-        if trial and trial.held:
-            drawn.scores[:] = np.nan
+        lists = slates.fill(query.pool, rows, rng.random((len(rows), slots)), self.threads)
+        if is_held:
+            lists.scores[:] = np.nan
         if layout is not None:
-            drawn = self._pinned(query, layout, drawn, rows)
-        return self._named(query, drawn, layout)
+            lists = with_pins(lists, layout, rows, None if is_held else query.pool.scorer)
+        return self._named(lists, layout, rows, query.blend)
 
     def probability(self, request: Request, row: Floats, now: float, item: str, after: list[str]) -> float:
         """The chance that `item` fills the slot after those of `after`. With no user, outside the holdout."""
-        catalog, trial = self.model.catalog, self.trial(request, None)
-        query, leaf = self.query(request, now, trial), catalog.find(item)
-        fallback = self._fallback(request, query, trial)
-        free = _size(query.pool) if fallback is None else len(fallback)
-        layout = lay_out(query.pins, free, len(after) + 1)
+        catalog, query = self.model.catalog, self.query(request, now, self.trial(request, None))
+        layout = query.layout(len(after) + 1)
         layout += [None] * (len(after) + 1 - len(layout))
         if pin := layout[-1]:
-            return float(pin.item == (item if leaf == NO_NODE else catalog.ids[leaf]))
+            return float(pin.item == self.model.product(item))
+        if (leaf := catalog.find(item)) == NO_NODE or query.fallback is not None:
+            return 0.0
         shown = [catalog.find(each) for each, pin in zip(after, layout, strict=False) if pin is None]
-        if fallback is not None:
-            return float([each for each in fallback.tolist() if each not in shown][:1] == [leaf])
-        return 0.0 if leaf == NO_NODE else slates.probability(query.pool, row, shown, leaf)
+        return slates.probability(query.pool, row, shown, leaf)
 
     def explain(self, request: Request, row: Floats, now: float, item: str) -> Explanation:
         catalog, (low, high) = self.model.catalog, self.model.settings.reward_range
@@ -149,16 +141,6 @@ class Ranker:
         path = [catalog.name(node) for node in catalog.path(leaf) if node not in (ROOT, leaf)]
         why = reasons(self.model, request, query.pins, self._known(request.given), leaf)
         return Explanation(catalog.ids[leaf], sum(parts.values()), path, parts, why)
-
-    def _needs_blend(self, request: Request, given: Ints) -> bool:
-        model = self.model
-        is_placed = request.placement != DEFAULT_PLACEMENT and model.adaptive is not None
-        return (
-            model.is_personal(given)
-            or is_placed
-            or bool(request.boost)
-            or model.settings.objective != "clicks"
-        )
 
     def _allowed(self, request: Request, given: Ints) -> Allowed:
         wanted = request.filter
@@ -175,39 +157,14 @@ class Ranker:
         leaves = self.model.catalog.find_all(items)
         return leaves.compress(leaves != NO_NODE)
 
-    def _fallback(self, request: Request, query: Lookup, trial: Trial | None) -> Ints | None:
-        """The caller's own list for the holdout, which obeys the same filters and stock as the model's."""
-        if request.fallback is None or not (trial and trial.held):
-            return None
-        tree, allowed = query.pool.tree, query.pool.allowed
-        leaves = dict.fromkeys(self._known(request.fallback).tolist())
-        return np.array([leaf for leaf in leaves if count_anywhere(tree, allowed, leaf)], np.int32)
-
-    def _pinned(self, query: Lookup, layout: list[Pin | None], drawn: Slates, rows: Floats) -> Slates:
-        shape, is_drawn = (len(rows), len(layout)), [pin is None for pin in layout]
-        whole = Slates(np.empty(shape, np.int32), np.ones(shape), np.full(shape, np.nan))
-        whole.items[:, is_drawn], whole.probabilities[:, is_drawn], whole.scores[:, is_drawn] = drawn
-        scorer: Scorer = query.blend or self.model.learner
-        for slot, pin in enumerate(layout):
-            if pin:
-                whole.items[:, slot] = pin.leaf
-                if pin.leaf != NO_NODE and len(rows):
-                    whole.scores[:, slot] = scorer.expect(rows, whole.items[:, slot].copy())
-        return whole
-
-    def _named(self, query: Lookup, lists: Slates, layout: list[Pin | None] | None) -> Lists:
-        items, (low, high) = self.model.catalog.ids[lists.items], self.model.settings.reward_range
+    def _named(
+        self, lists: Slates, layout: list[Pin | None] | None, rows: Floats, blend: Blend | None
+    ) -> Lists:
+        ids, (low, high), terms = self.model.catalog.ids[lists.items], self.model.settings.reward_range, None
         for slot, pin in enumerate(layout or ()):
             if pin:
-                items[:, slot] = pin.item
+                ids[:, slot] = pin.item
         scores = lists.scores if (low, high) == (0, 1) else low + (high - low) * lists.scores
-        blend = query.blend
-        affinities: Any = None
         if blend and blend.is_personal:
-            affinities = blend.affinities.of(lists.items.ravel()).reshape(items.shape).tolist()
-        return Lists(items, lists.probabilities, scores, affinities)
-
-
-def _size(pool: slates.Pool) -> int:
-    tree, allowed = pool.tree, pool.allowed
-    return int(tree.size[ROOT] if allowed is EVERYTHING else count(tree, allowed, allowed.top))
+            terms = [blend.terms(rows[row], lists.items[row]) for row in range(len(rows))]
+        return Lists(ids, lists.probabilities, scores, terms)

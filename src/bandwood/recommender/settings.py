@@ -43,6 +43,11 @@ class Settings:
         if not isinstance(self.paused, bool):
             raise BandwoodError(f"paused is {brief(self.paused)}; give True or False")
 
+    @property
+    def has_ratings(self) -> bool:
+        """Whether a reward says how much an item pleased, and not whether it was taken, as behaviour does."""
+        return self.unrewarded == "ignore"
+
 
 def as_holdout(share: Any) -> float:
     if not 0 <= as_float(share) < 1:

@@ -130,7 +130,7 @@ class Trainer(Listener):
             decision = self.backlog.popleft()
             if (lesson := self._lesson(decision)) is None:
                 continue
-            is_blended = decision.affinities is not None or decision.placement != DEFAULT_PLACEMENT
+            is_blended = decision.terms is not None or decision.placement != DEFAULT_PLACEMENT
             if model.encoder.revision != revision or (is_blended and model.adaptive):
                 self._teach(run)
                 self.clear_reused_columns()
@@ -142,7 +142,7 @@ class Trainer(Listener):
 
     def _lesson(self, decision: OpenDecision) -> Lesson | None:
         settings, leaf, rewards = self.model.settings, self.model.catalog.leaf, decision.rewards
-        (low, high), keep_all = settings.reward_range, settings.unrewarded == "lowest"
+        (low, high), keep_all = settings.reward_range, not settings.has_ratings
         slots = [
             slot
             for slot, item in enumerate(decision.items)
@@ -186,7 +186,8 @@ class Trainer(Listener):
         """Returns what placement and behaviour add to each item's log-odds. The policy learns the rest."""
         log_odds, payoffs = learner.log_odds(context, items)[0], learner.payoff_scale.normalised(payoffs)
         placements, name = self.model.placements, decision.placement
-        placement, offsets = placements[name].updated(slots, decision.affinities, log_odds, payoffs)
+        terms = None if self.model.settings.has_ratings else decision.terms
+        placement, offsets = placements[name].updated(slots, terms, log_odds, payoffs)
         if not learner.holding_back:
             placements.renew(name, placement)
         return offsets

@@ -25,7 +25,7 @@ class StoredPolicy(TypedDict):
 class StoredLedger(TypedDict):
     """A page is a zlib stream of a MessagePack list of records, each a list.
 
-    A decision: id, time, time less downtime, context, items, rewards, user, placement, trial, affinities.
+    A decision: id, time, time less downtime, context, items, rewards, user, placement, trial, terms.
     A click: user, item, decision, time, placement, trial, delay until a purchase, revenue.
     """
 
