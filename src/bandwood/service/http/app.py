@@ -79,7 +79,7 @@ class App:
         await dispatch(scope, receive, measured)
 
     async def _call_directly(self, scope: Any, receive: Any, send: Any) -> None:
-        """Litestar's own dispatch would take a seventh of the time of these requests."""
+        """Litestar's own dispatch would take a fifth of the time of these requests."""
         handler = self._busiest[scope["path"]]
         scope |= {"litestar_app": self._litestar, "route_handler": handler, "path_template": scope["path"]}
         try:
