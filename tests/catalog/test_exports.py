@@ -309,3 +309,11 @@ def test_categories_as_shops_give_them(cell):
         ["Tea &amp; more", "Gifts"],
         ["Gifts", "Cups"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("column", "off", "on"), [("Track Inventory", "none", "by product"), ("manage_stock", False, True)]
+)
+def test_a_count_of_zero_means_nothing_where_stock_is_not_tracked(column, off, on):
+    catalog = Catalog.build([{"id": "a", "stock": 0, column: off}, {"id": "b", "stock": 0, column: on}])
+    assert found(catalog) == ["a"]

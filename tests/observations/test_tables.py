@@ -354,3 +354,20 @@ def test_a_refunded_amount_that_fits_two_lines_reverses_neither(read):
 def test_ids_that_are_only_partly_saved_as_floats_are_one(read):
     events = read("user_id,item_id\n1,7\n1.0,7.0\nNA,8\n")
     assert rows(events, "user", "item") == [("1", "7"), ("1", "7"), (None, "8")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "amazon-order-id,purchase-date,buyer-email,sku,quantity,item-price\n7,2024-01-25T10:00:00Z,al,M,2,24",
+        "Order ID,Customer ID,Order Date,Order Time,Product SKU,Product Qty,Product Unit Price\n"
+        "7,al,25/01/2024,10:00:00,M,2,12",
+        "Order number,Date created,Time,Contact email,SKU,Qty,Price\n7,Jan-25-24,10:00:00 AM,al,M,2,12",
+        "Date,Time,SKU,Qty,Net Sales,Transaction ID,Event Type,Customer ID\n"
+        "2024-01-25,10:00:00,M,2.0,$24.00,7,Payment,al",
+        "order_increment_id,order_date,order_time,email,sku,row_total\n7,2024-01-25 10:00:00,10:00,al,M,24",
+    ],
+)
+def test_one_line_as_other_shops_export_it(read, text):
+    found = rows(read(text), "order", "user", "item", "kind", "time", "value")
+    assert found == [("7", "al", "M", "purchase", 1_706_176_800, 24)]

@@ -22,7 +22,7 @@ _COLUMNS = {
     "inventoryqty inventorycount inventorylevel quantity qty quantityavailable qtyavailable "
     "availablequantity availableqty availablestock quantityinstock unitsinstock "
     "onhand quantityonhand qtyonhand",
-    "tracker": "inventorytracker inventorymanagement",
+    "tracker": "inventorytracker inventorymanagement trackinventory trackquantity managestock",
     "backorders": "inventorypolicy continuesellingwhenoutofstock backordersallowed",
 }
 _MEANINGS = {key: meaning for meaning, keys in _COLUMNS.items() for key in keys.split()}
@@ -68,6 +68,7 @@ def buyable(columns: Iterable[pl.Series]) -> pl.Expr:
     # A count of zero means nothing if the shop keeps none, sells on regardless, or states the outcome.
     sells_on = pl.any_horizontal(
         says("backorders", _YES),
+        says("tracker", [*_NO, "none"]),
         *(cells.is_null() for cells in words["tracker"]),
         *(cells.is_not_null() for cells in words["in stock"]),
     )

@@ -7,7 +7,7 @@ from bandwood.errors import BandwoodError
 from bandwood.tables import find_column, is_identifier, name_key
 from bandwood.tables.columns import as_names, by_key, listed, named_column
 
-_IDS = ["id", "item_id", "product_id", "handle", "url_handle", "article_id"]
+_IDS = ["id", "item_id", "product_id", "handle", "url_handle", "handle_id", "article_id"]
 _LIKELY_IDS = ["item", "product", "slug", "asin", "isbn", "ean", "gtin", "upc"]
 _EMBEDDINGS = ["embedding", "embeddings", "vector"]
 _TITLES = ["title", "name", "product_name", "product_title", "item_name", "item_title", "headline"]

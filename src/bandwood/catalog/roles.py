@@ -11,7 +11,8 @@ TOKENS = "<tokens>"
 # Each of these repeats an item's first value among the columns with the names below.
 PRICE, URL, IMAGE, DATE = "<price>", "<url>", "<image>", "<date>"
 USUAL_NAMES = {
-    PRICE: "price variantprice saleprice regularprice unitprice finalprice productprice itemprice listprice",
+    PRICE: "price variantprice saleprice regularprice unitprice finalprice productprice itemprice listprice "
+    "pricetaxincl",
     URL: "url link producturl productlink itemurl articleurl pageurl canonicalurl href permalink",
     IMAGE: "image imageurl imagelink imagesrc productimageurl productimage featuredimage mainimage baseimage "
     "images imageurls img imgurl thumbnail thumbnailurl picture photo variantimage variantimageurl",

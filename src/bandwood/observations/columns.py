@@ -13,7 +13,7 @@ from bandwood.observations.kinds import KINDS, usual_kind
 from bandwood.observations.lines import CALLING_OFF, IS_CANCELLED
 from bandwood.observations.nested import LINE
 from bandwood.tables import as_ids, name_key, uselessness
-from bandwood.tables.columns import as_names, has_clocks, listed, named_column
+from bandwood.tables.columns import as_names, has_clocks, listed, mostly, named_column
 
 _STATUSES = "financial status, order status, status, payment status"
 # For each role, the usual names of its column, surest first. `line` marks a field of a nested line.
@@ -24,7 +24,7 @@ _USUAL_NAMES = {
     "user": "user, user id, customer id, customer user, customer user id, customer number, customer no, "
     "member id, household id, account id, buyer id, email, customer email, billing email, email billing, "
     "buyer email, customer, username, customer unique id, customer code, member number, shopper id, buyer, "
-    "reviewer id, reader id, uid",
+    "reviewer id, reader id, uid, contact email, email address",
     "visitor": "user pseudo id, anonymous id, visitor id, visitor, client id, distinct id, cookie id, "
     "session id, user session, session, visit id",
     "kind": "kind, event type, event name, event, action, interaction type, behavior type, interaction, "
@@ -35,16 +35,17 @@ _USUAL_NAMES = {
     "clock": "time, order time",
     "order": "order, order id, order number, order no, order name, invoice no, invoice, invoice id, "
     "invoice number, transaction id, transaction, basket id, receipt id, increment id, amazon order id, "
-    "bill no, receipt no, order ref, order reference",
+    "bill no, receipt no, order ref, order reference, order increment id",
     "value": "line total, line item revenue, order line total, item total, item revenue, row total, "
-    "sales value, value",
-    "price": "line price, lineitem price, unit price, item price, item cost, product price, price",
+    "sales value, product total price, net sales, value",
+    "price": "line price, lineitem price, unit price, item price, item cost, product price, "
+    "product unit price, price",
     "amount": "amount, revenue, sales, total",
     "quantity": "line quantity, lineitem quantity, quantity refund, quantity, qty, item quantity, "
-    "quantity purchased, quantity ordered, qty ordered",
+    "product qty, quantity purchased, quantity ordered, qty ordered",
     "id": "event id, message id, insert id",
     "title": "line name, line item name, line title, lineitem name, item name, product name, product title, "
-    "item title, title, description, item description, name",
+    "item title, title, description, item description, name, item",
     "category": "line item category, item category, product category, category",
     "status": _STATUSES,
     "further status": f"{_STATUSES}, state, order state, fulfillment status",
@@ -149,6 +150,8 @@ def _keys_for(present: list[str], catalog: Catalog | None) -> dict[str, list[str
     if catalog is not None:
         ids = [name_key(role.column) for role in catalog.roles if role.role == "id"]
         keys["item"] += [key for key in ids if key not in ("id", "name")]
+    if "amazonorderid" in present:
+        keys["value"] += ["itemprice"]  # which Amazon gives for the whole line
     has_kinds = any(key in present for key in keys["kind"])
     if any(key.startswith("line") for key in present) and not has_kinds:
         keys["order"] += ["name", "number", "id"]
@@ -164,7 +167,7 @@ def _settled(roles: dict[str, str], sample: pl.DataFrame) -> dict[str, str]:
     if "item" not in roles and "title" not in roles:
         raise BandwoodError(f"There is no column of items. Name one of {listed(sample.columns)} with --item.")
     roles.setdefault("item", roles.get("title", ""))
-    needless = [] if name_key(roles.get("time", "")).endswith("date") else ["clock"]
+    needless = [] if "time" in roles and _has_only_days(sample[roles["time"]]) else ["clock"]
     if any(name.startswith(LINE) for name in sample.columns):
         # Beside nested lines, any other total is that of the whole order.
         needless += [role for role in ("value", "amount") if not roles.get(role, LINE).startswith(LINE)]
@@ -189,6 +192,11 @@ def _fits(role: str, cells: pl.Series) -> bool:
     if role == "time" and cells.dtype == pl.String and cells.name != "time":
         return cells.str.contains(r"\d").any()  # unlike a label such as `Weekend`
     return not cells.dtype.is_nested()
+
+
+def _has_only_days(times: pl.Series) -> bool:
+    has_hours = mostly(times, r"\d:\d\d|^\d{10}") and not mostly(times, "00:00:00")
+    return "date" in name_key(times.name) and not has_hours
 
 
 def _has_kinds(cells: pl.Series) -> bool:

@@ -10,13 +10,13 @@ KINDS = (VIEW, CLICK, CART, PURCHASE, REFUND, IMPRESSION, LIKE)
 
 # The words of Google Analytics 4, Segment, the Meta pixel and Google's Retail API, and plain variants.
 _OTHER_NAMES = {
-    VIEW: "viewed, view item, product viewed, viewed product, product view, view content, page view, pv, "
-    "detail, detail page view",
-    CLICK: "clicked, select item, select content, select promotion, product clicked, product click",
+    VIEW: "views, viewed, view item, product viewed, viewed product, product view, view content, "
+    "page view, pv, detail, detail page view",
+    CLICK: "clicks, clicked, select item, select content, select promotion, product clicked, product click",
     CART: "add to cart, added to cart, add cart, cart add, product added, product added to cart, "
-    "added product, add to basket, basket",
+    "carts, added product, add to basket, basket",
     PURCHASE: "purchased, buy, bought, order, ordered, transaction, sale, order completed, completed order, "
-    "ordered product, checkout completed, purchase complete, product purchased",
+    "ordered product, checkout completed, purchase complete, product purchased, purchases, orders, payment",
     REFUND: "refunded, return, returned, cancel, cancelled, canceled, cancellation, order refunded, "
     "order cancelled",
     IMPRESSION: "impressions, shown, view item list, view promotion, product list viewed, product impression",

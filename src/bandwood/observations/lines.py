@@ -31,7 +31,7 @@ _IS_FEE = (
 )
 IS_CANCELLED = (
     r"(?i)^(wc-|(order|payment|fully)[ _])?(cancell?ed|refunded|returned|restocked|void(ed)?|expired|failed"
-    r"|declined|rejected|trash|(checkout-|auto-)?draft)([ _]by[ _].*)?$"
+    r"|incomplete|declined|rejected|trash|(checkout-|auto-)?draft)([ _]by[ _].*)?$"
 )
 # The roles that may call a purchase off. The first three may be given on an order's first line alone.
 OF_ORDER = ["status", "further status", "cancelled"]

@@ -11,10 +11,10 @@ from bandwood.tables.numbers import Parser
 SPREADSHEET_DAYS = 25_569, 73_051
 # A count of seconds is smaller until the year 5138, so a larger number counts milliseconds or less.
 MAX_SECONDS = 1e11
-_DATE_SHAPE = r"^(\d+[-/.]\d+[-/.]\d|\d+[ -]\p{L}{3,9}[ -]\d\d|\p{L}{3,9} \d+, \d{4})"
+_DATE_SHAPE = r"^(\d+[-/.]\d+[-/.]\d|\d+[ -]\p{L}{3,9}[ -]\d\d|\p{L}{3,9}[ -]\d+(, |[ -])\d\d)"
 _WEEKDAY = r"^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*, "
 _YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d"]
-_NAMED_MONTH = ["%d %B %Y", "%B %d, %Y", "%d-%B-%y", "%d-%B-%Y"]
+_NAMED_MONTH = ["%d %B %Y", "%B %d, %Y", "%d-%B-%y", "%d-%B-%Y", "%B-%d-%y", "%B %d %Y"]
 _DAY_FIRST = ["%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y"]
 _MONTH_FIRST = ["%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y"]
 _CLOCKS = [" %H:%M:%S%.f", " %H:%M:%S%.f%#z", "", " %H:%M", " %H:%M%#z", " %I:%M:%S %p", " %I:%M %p"]
