@@ -27,7 +27,7 @@ SIGNALS = {
 
 
 def score(network, rows):
-    _, layers, limits = network.serving
+    layers, limits = network.parameters["average"], network.parameters["limits"]
     return forward(layers, np.log(rows).clip(*limits))[0]
 
 
@@ -46,7 +46,7 @@ class Networks(CandidateNetwork):
     def without(self, signal, rows):
         rows = rows.copy()
         rows[:, list(SIGNALS[signal])] = f.FLOOR
-        weights = self.mixture[int(rows[0, f.GIVEN] > 1), (rows[:, f.HABITS] > 1).astype(int)]
+        weights = self.parameters["mixture"][int(rows[0, f.GIVEN] > 1), (rows[:, f.HABITS] > 1).astype(int)]
         rows[:, f.ROUGH] = ((rows[:, : w.EVIDENCE] - f.FLOOR).clip(0) * weights).sum(axis=1) + 1e-6
         return rows
 
@@ -70,7 +70,7 @@ def play(stream: Stream) -> dict[str, list[list[str]]]:
             behaviour.observe(batch, leaves[new], ahead=len(batch))
         row, given = behaviour._users.find(request.user), catalog.find_all(request.given)
         question = asking.Question(row, given, float(times[seen if has_orders else seen - 1]))
-        found, rows = asking.examine(behaviour._tables, behaviour._goods, networks.serving, question)
+        found, rows = asking.examine(behaviour._tables, behaviour._goods, networks.parameters, question)
         for signal, scores in networks.all_scores(rows).items():
             lists.setdefault(signal, []).append(catalog.ids[found[np.argsort(-scores)[:K]]].tolist())
     return lists

@@ -19,14 +19,14 @@ NOW = START + 10 * DAY
 
 
 def scores(model, rows):
-    _, layers, limits = model.serving
+    layers, limits = model.parameters["average"], model.parameters["limits"]
     return network.forward(layers, np.log(rows).clip(*limits))[0]
 
 
 def examine(shop, user, given, now=NOW):
     model = shop.behaviour
     question = asking.Question(model._users.find(user), shop.catalog.find_all(given), float(now))
-    return asking.examine(model._tables, model._goods, model._network.serving, question)
+    return asking.examine(model._tables, model._goods, model._network.parameters, question)
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_evidence_from_links(asked):
 
 def test_the_rough_score_is_the_weighted_evidence_and_orders_the_candidates(asked):
     shop, rows = asked
-    weights = shop.behaviour._network.mixture[1]
+    weights = shop.behaviour._network.parameters["mixture"][1]
     rough = [
         (row[: workspace.EVIDENCE] - features.FLOOR) @ weights[int(item in PAST)]
         for item, row in rows.items()

@@ -9,7 +9,7 @@ import numpy as np
 from bandwood.arrays import Doubles, Floats, Ints, Records, aligned_zeros
 from bandwood.behaviour.candidates import gather
 from bandwood.behaviour.features import describe
-from bandwood.behaviour.network import Weights, score
+from bandwood.behaviour.network import score
 from bandwood.behaviour.newcomers import add_newcomers
 from bandwood.behaviour.tables import Tables, Tokens
 from bandwood.behaviour.workspace import WORKSPACE, Slots
@@ -46,37 +46,37 @@ class _Memory(threading.local):
         self.candidates, self.features = self.work["candidates"], self.work["features"].T
         self.ranked, self.chances = self.work["ranked"]["value"], self.work["ranked"]["key"]
 
-    def answer(self, tables: Tables, goods: Goods, weights: Weights, question: Question, scored: bool) -> int:
+    def answer(self, tables: Tables, goods: Goods, network: Records, question: Question, scored: bool) -> int:
         if len(self.slots) < len(goods.tree.kind):
             self.slots = np.zeros(len(goods.tree.kind), np.uint16)
-        return _answer(self.work, self.slots, tables, goods, weights, question, scored)
+        return _answer(self.work, self.slots, tables, goods, network, question, scored)
 
 
 _memory = _Memory()
 
 
-def examine(tables: Tables, goods: Goods, weights: Weights, question: Question) -> tuple[Ints, Floats]:
+def examine(tables: Tables, goods: Goods, network: Records, question: Question) -> tuple[Ints, Floats]:
     """The candidates and a row of features for each, which are good until this thread asks again."""
-    count = _memory.answer(tables, goods, weights, question, False)
+    count = _memory.answer(tables, goods, network, question, False)
     return _memory.candidates[:count], _memory.features[:count]
 
 
-def suggest(tables: Tables, goods: Goods, weights: Weights, question: Question) -> Suggestions:
-    count = _memory.answer(tables, goods, weights, question, True)
+def suggest(tables: Tables, goods: Goods, network: Records, question: Question) -> Suggestions:
+    count = _memory.answer(tables, goods, network, question, True)
     return Suggestions(_memory.ranked[:count].copy(), _memory.chances[:count].astype(np.float64))
 
 
 @with_fixed_types
 @lean_kernel
 def _answer(
-    work: Records, slots: Slots, tables: Tables, goods: Goods, weights: Weights, asked: Question, scored: bool
+    work: Records, slots: Slots, tables: Tables, goods: Goods, network: Records, asked: Question, scored: bool
 ) -> int:
     (tree, tokens, dates), (user, given, now, allowed) = goods, asked
-    mixture = weights.mixture[min(len(given), 1)]
+    mixture = network.mixture[min(len(given), 1)]
     count = gather(work, slots, tables, tree, tokens, allowed, mixture, user, given, now)
     describe(work, slots, tables, tree.centre, tokens, dates, count)
     if scored and count:
-        score(work, weights)
+        score(work, network)
         _rank_by_score(work, count)
         count = add_newcomers(work, slots, tables, tree, allowed, count)
         _softmax(work.ranked, count)

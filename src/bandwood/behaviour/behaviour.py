@@ -61,7 +61,7 @@ class Behaviour:
         # A model that has been told nothing for months still answers as on the day after its last event.
         now = float(min(now, max(self.latest, self._newest) + DAY))
         question = Question(self._users.find(user), np.ascontiguousarray(given, np.int32), now, allowed)
-        return asking.suggest(self._tables, self._goods, self._network.serving, question)
+        return asking.suggest(self._tables, self._goods, self._network.parameters, question)
 
     def seen(self, user: str | None, kinds: Iterable[str] | None = None) -> Ints:
         """The items in a user's history, or only those of some kinds. Impressions count only if named."""
@@ -127,7 +127,7 @@ class Behaviour:
     def _practise(self, step: Records, importing: bool) -> None:
         history = upkeep.history(self._tables, step[0]["user"])
         for question, wanted in questions_for(step, history, self._questions):
-            items, features = asking.examine(self._tables, self._goods, self._network.serving, question)
+            items, features = asking.examine(self._tables, self._goods, self._network.parameters, question)
             hits = (wanted[:, None] == items).any(axis=0)
             if hits.any():
                 self._network.learn(features, hits / len(wanted) ** 0.5, importing)
@@ -215,5 +215,5 @@ class Behaviour:
         self._intake = Intake(state["kinds"], state["older_marks"], state["newer_marks"])
         self._questions = state["questions"]
         if state["network"]:
-            self._network = CandidateNetwork.restore(state["seed"], state["network"])
+            self._network.restore(state["network"])
         return self

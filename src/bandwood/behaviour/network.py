@@ -4,7 +4,7 @@ An example is a request's candidates, and which of them the user really took. Th
 of a softmax over the candidates.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,18 @@ WEIGHT_DECAY = 0.1
 LIVE_AVERAGING = 1000  # steps over which the weights that serve are averaged, at most, outside an import
 PRECISION = 8  # examples keep their features as bytes, in units of 1 / PRECISION
 
-EXAMPLE = np.dtype(
-    [("features", "i1", (CANDIDATES, FEATURES)), ("wanted", "f4", CANDIDATES), ("count", "i4")]
+_LAYERS = FEATURES, HIDDEN + 2
+PARAMETERS = np.dtype(
+    [
+        # The weights of the rough score: by whether items are given, and whether the user has had the item.
+        ("mixture", "f4", (2, 2, EVIDENCE)),
+        ("weights", "f4", _LAYERS),
+        ("average", "f4", _LAYERS),  # of the weights over the latest steps. Requests use these.
+        ("moments", "f4", (2, *_LAYERS)),
+        ("covariance", "f4", (FEATURES, FEATURES)),
+        ("whitening", "f4", (FEATURES, FEATURES)),
+        ("limits", "f4", (2, FEATURES)),  # the range of each feature's logarithm in training
+    ]
 )
 
 # What each kind of evidence is worth before anything is learned.
@@ -33,19 +43,10 @@ FIRST_MIXTURE = np.array(
     [0.6, 0.3, 0.6, 0.4, 0.2, 0.3, 0.2, 0.1, 0.2, 0.1, 0.3, 0.2, 0.3, 0.1, 0.5, 0.005], "f4"
 )
 _LOG_2, _BITS_OF_ROOT_HALF = np.log(np.float32(2)), np.float32(0.5**0.5).view(np.int32)
-_ANY_RANGE = np.full((2, FEATURES), [[-np.inf], [np.inf]], np.float32)
-
-
-class Weights(NamedTuple):
-    """What a request reads of the network."""
-
-    mixture: Floats
-    layers: Floats
-    limits: Floats  # the lowest and highest logarithm of each feature
 
 
 class Batch(NamedTuple):
-    features: Floats  # (examples, CANDIDATES, FEATURES), as logarithms
+    features: Floats  # (examples, candidates, FEATURES), as logarithms
     wanted: Floats
     present: Flags  # an example may have fewer candidates than there is room for
 
@@ -55,20 +56,16 @@ class CandidateNetwork:
 
     def __init__(self, seed: int) -> None:
         self.seed, self.examples = seed, 0
-        # The weights of the rough score: by whether items are given, and whether the user has had one.
-        self.mixture = np.tile(FIRST_MIXTURE, (2, 2, 1))
-        self._buffer = np.zeros(BUFFER, EXAMPLE)
-        self._weights = np.zeros((FEATURES, HIDDEN + 2), np.float32)
+        self.parameters: Records = np.zeros((), PARAMETERS)[()]
+        self._mixture, self._weights, self._average, self._moments, *rest = self.parameters
+        self._covariance, self._whitening, self._limits = rest
+        self._mixture[:], self._limits[:] = FIRST_MIXTURE, [[-np.inf], [np.inf]]
         self._weights[[ROUGH, AGE, TOKENS], LINEAR] = 1, -0.25, 0.25
-        self._average = self._weights.copy()
-        self._moments = np.zeros((2, *self._weights.shape), np.float32)
-        self._covariance = np.zeros((FEATURES, FEATURES), np.float32)
-        self._whitening = np.eye(FEATURES, dtype=np.float32)
-        self._range = -_ANY_RANGE  # of the features in training
-
-    @property
-    def serving(self) -> Weights:
-        return Weights(self.mixture, self._average, self._range if self.examples >= BATCH else _ANY_RANGE)
+        self._average[:] = self._weights
+        # The buffer of examples. A candidate's last feature is never 0, so zeros mark the unused rows.
+        self._features = np.zeros((BUFFER, CANDIDATES, FEATURES), np.int8)
+        self._wanted = np.zeros((BUFFER, CANDIDATES), np.float32)
+        self._rows = 0  # the most that any example has
 
     def learn(self, features: Floats, wanted: Floats, importing: bool = False) -> None:
         """`wanted` has a weight for each candidate, which is 0 if the user did not take it.
@@ -77,9 +74,9 @@ class CandidateNetwork:
         rows need not be typical of it.
         """
         place, count = self.examples % BUFFER, len(features)
-        self._buffer[place] = 0
-        self._buffer["features"][place, :count] = np.rint(np.log(features) * PRECISION).clip(-127, 127)
-        self._buffer["wanted"][place, :count], self._buffer["count"][place] = wanted, count
+        self._features[place, count:], self._wanted[place, count:] = 0, 0
+        self._features[place, :count] = np.rint(np.log(features) * PRECISION).clip(-127, 127)
+        self._wanted[place, :count], self._rows = wanted, max(self._rows, count)
         self.examples += 1
         if self.examples % BATCH == 0:
             self._train(self.examples // BATCH, importing)
@@ -90,11 +87,12 @@ class CandidateNetwork:
         rows = batch.features[:, ::4][batch.present[:, ::4]]
         self._fit_mixture(batch, max(round_**-0.5, 0.05))
         self._fit_whitening(rows, round_)
-        self._widen_range(rows)
         if round_ == 1:
+            self._limits *= -1
             hidden = rng.normal(0, 0.03, (FEATURES, HIDDEN))
             hidden[-1] -= rows.mean(axis=0) @ hidden  # so that each unit is active about half the time
             self._weights[:, :HIDDEN] = hidden
+        self._widen_limits(rows)
         replayed = min(self.examples, BUFFER if importing else BUFFER // 2)
         for step in range((round_ - 1) * STEPS + 1, round_ * STEPS + 1):
             self._descend(gradient(self._weights, batch), step)
@@ -104,19 +102,18 @@ class CandidateNetwork:
                 batch = self._batch((self.examples - 1 - rng.integers(replayed, size=BATCH)) % BUFFER)
 
     def _batch(self, places: Longs) -> Batch:
-        examples = self._buffer.take(places)
-        features = examples["features"].astype(np.float32)
+        features = self._features[places, : self._rows].astype(np.float32)
         features *= 1 / PRECISION
-        return Batch(features, examples["wanted"], np.arange(CANDIDATES) < examples["count"][:, None])
+        return Batch(features, self._wanted[places, : self._rows], features[..., -1] > 0)
 
     def _fit_whitening(self, rows: Floats, round_: int) -> None:
         self._covariance += (rows.T @ rows / len(rows) - self._covariance) / min(round_, 100)
         if round_ < 16 or round_ % 32 == 0:
             values, vectors = np.linalg.eigh(self._covariance.astype(np.float64))
-            self._whitening = (vectors / np.sqrt(np.abs(values) + 1) @ vectors.T).astype(np.float32)
+            self._whitening[:] = vectors / np.sqrt(np.abs(values) + 1) @ vectors.T
 
-    def _widen_range(self, rows: Floats) -> None:
-        low, high = self._range
+    def _widen_limits(self, rows: Floats) -> None:
+        low, high = self._limits
         low[:], high[:] = np.minimum(low, rows.min(axis=0) - 0.5), np.maximum(high, rows.max(axis=0) + 0.5)
         low[: ROUGH + 1], high[: ROUGH + 1] = -np.inf, np.inf  # more evidence always counts
 
@@ -136,51 +133,39 @@ class CandidateNetwork:
         """A step of EM: each weight moves by what its evidence explained, over what it promised."""
         features, wanted, present = batch
         case = 2 * (features[:, :1, GIVEN] > 0) + (features[..., HABITS] > 0)
-        parts = np.maximum(np.exp(features[..., :EVIDENCE]) - FLOOR, 1e-9) * self.mixture.reshape(4, -1)[case]
+        mixture = self._mixture.reshape(4, EVIDENCE)
+        parts = np.maximum(np.exp(features[..., :EVIDENCE]) - FLOOR, 1e-9) * mixture[case]
         scores = parts @ np.ones(EVIDENCE, np.float32)
-        promise = wanted.sum(axis=1) / (scores * present).sum(axis=1)
-        in_case, parts = (
-            (case.ravel() == np.arange(4)[:, None]) & present.ravel(),
-            parts.reshape(-1, EVIDENCE),
-        )
-        explained = in_case * (wanted / scores).ravel() @ parts
-        promised = in_case * np.repeat(promise, CANDIDATES) @ parts
-        change = ((explained - promised) / (promised + 0.05)).clip(-1, 2).reshape(self.mixture.shape)
+        promise = present * (wanted.sum(axis=1) / (scores * present).sum(axis=1))[:, None]
+        in_case, parts = case.ravel() == np.arange(4)[:, None], parts.reshape(-1, EVIDENCE)
+        explained, promised = (in_case * each.ravel() @ parts for each in (wanted / scores, promise))
+        mixture *= np.exp(rate * ((explained - promised) / (promised + 0.05)).clip(-1, 2))
         # No source dies out, but a user's own items all but do where nobody repeats.
-        least = FIRST_MIXTURE * np.array([[0.03], [1e-4]], np.float32)
-        self.mixture = (self.mixture * np.exp(rate * change)).clip(least, 100 * FIRST_MIXTURE)
+        self._mixture[:] = self._mixture.clip(FIRST_MIXTURE * [[0.03], [1e-4]], 100 * FIRST_MIXTURE)
 
     def state(self) -> StoredNetwork:
+        used = slice(self.examples), slice(self._rows)
         return {
             "examples": self.examples,
-            "buffer": self._buffer[: self.examples].copy(),
-            "mixture": self.mixture.copy(),
-            "weights": self._weights.copy(),
-            "average": self._average.copy(),
-            "moments": self._moments.copy(),
-            "covariance": self._covariance.copy(),
-            "whitening": self._whitening.copy(),
-            "range": self._range.copy(),
+            "parameters": np.array([self.parameters]),
+            "features": self._features[used].copy(),
+            "wanted": self._wanted[used].copy(),
         }
 
-    @classmethod
-    def restore(cls, seed: int, state: StoredNetwork) -> Self:
-        self = cls(seed)
-        self.examples, self._buffer[: len(state["buffer"])] = state["examples"], state["buffer"]
-        self.mixture[:], self._weights[:], self._average[:] = (
-            state["mixture"],
-            state["weights"],
-            state["average"],
+    def restore(self, state: StoredNetwork) -> None:
+        self.examples, (held, self._rows) = state["examples"], state["wanted"].shape
+        self._features[:held, : self._rows], self._wanted[:held, : self._rows] = (
+            state["features"],
+            state["wanted"],
         )
-        self._moments[:], self._covariance[:] = state["moments"], state["covariance"]
-        self._whitening[:], self._range[:] = state["whitening"], state["range"]
-        return self
+        for part, stored in zip(self.parameters, state["parameters"][0], strict=True):
+            part[:] = stored
 
 
 @inner_kernel
-def score(work: Records, serving: Weights) -> None:
+def score(work: Records, parameters: Records) -> None:
     """Fill `work.scores` with log-probabilities, but for a constant. This is `forward`, for one request."""
-    inputs, weights, limits = work.logarithms, serving.layers, serving.limits
+    inputs, weights, limits = work.logarithms, parameters.average, parameters.limits
     for row in range(CANDIDATES):
         work.scores[row] = 0
     for feature in range(FEATURES):
@@ -194,12 +179,8 @@ def score(work: Records, serving: Weights) -> None:
         for row in range(CANDIDATES):
             work.unit[row] = 0
         for at in range(0, FEATURES, 4):  # four at a time, since stores are what this loop waits for
-            a, b, c, d = (
-                weights[at, unit],
-                weights[at + 1, unit],
-                weights[at + 2, unit],
-                weights[at + 3, unit],
-            )
+            a, b = weights[at, unit], weights[at + 1, unit]
+            c, d = weights[at + 2, unit], weights[at + 3, unit]
             for row in range(CANDIDATES):
                 pair = a * inputs[at, row] + b * inputs[at + 1, row]
                 work.unit[row] += pair + c * inputs[at + 2, row] + d * inputs[at + 3, row]

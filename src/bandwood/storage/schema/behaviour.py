@@ -2,19 +2,17 @@
 
 from typing import TypedDict
 
+import numpy as np
+from numpy.typing import NDArray
+
 from bandwood.arrays import Floats, Ints, Longs, Records
 
 
 class StoredNetwork(TypedDict):
     examples: int
-    buffer: Records
-    mixture: Floats
-    weights: Floats
-    average: Floats
-    moments: Floats
-    covariance: Floats
-    whitening: Floats
-    range: Floats
+    parameters: Records  # one record, as `behaviour/network.py` gives it
+    features: NDArray[np.int8]  # (the latest examples, candidates, features)
+    wanted: Floats
 
 
 class StoredTables(TypedDict):
