@@ -371,3 +371,17 @@ def test_ids_that_are_only_partly_saved_as_floats_are_one(read):
 def test_one_line_as_other_shops_export_it(read, text):
     found = rows(read(text), "order", "user", "item", "kind", "time", "value")
     assert found == [("7", "al", "M", "purchase", 1_706_176_800, 24)]
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("lines", {"sku": "M", "qty": 2, "unit_price": 12}),
+        ("orderItems", {"id": 901, "productId": "M", "quantity": 2, "unitPrice": 12}),
+        ("items", {"id": "M", "quantity": 2, "price": 12}),
+        ("items", {"item": "M", "value": 24}),
+    ],
+)
+def test_nested_lines_under_a_shop_s_own_names(read, name, line):
+    orders = read(json.dumps([{"orderId": 7, "customerId": "al", name: [line]}]))
+    assert rows(orders, "order", "user", "item", "value") == [("7", "al", "M", 24)]

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from bandwood.tables import name_key
+from bandwood.tables.columns import by_key
 from bandwood.tables.documents import decode_json
 from bandwood.tables.frames import as_text, with_row_for_each
 
@@ -13,12 +14,20 @@ from bandwood.tables.frames import as_text, with_row_for_each
 LINE = "line."
 
 # Google Analytics has `items`, Segment `products`, and WooCommerce `line_items` or `line_item_1`.
-_PACKED = re.compile(r"(properties|ecommerce)?(items|products|skus|lineitems|lineitem\d+)")
+_PACKED = re.compile(r"(properties|ecommerce)?((order|line)?items|(order)?lines|products|skus|lineitem\d+)")
 _HOLDS_LINES = r"^\[|[|,;]"
 _FIELDS = (
     *("sku", "item_id", "product_id", "name", "item_name", "title", "item_category"),
     *("quantity", "price", "total", "item_revenue", "item_list_index"),
 )
+_OTHER_NAMES = {
+    "item": "item_id",
+    "qty": "quantity",
+    "unitprice": "price",
+    "linetotal": "total",
+    "value": "total",
+}
+_BY_KEY = by_key(_FIELDS) | _OTHER_NAMES
 
 
 def packed_columns(sample: pl.DataFrame) -> list[str]:
@@ -48,7 +57,10 @@ def unpacked(frame: pl.DataFrame, packed: list[str]) -> pl.DataFrame:
 
 
 def _known(line: dict[str, Any]) -> dict[str, Any]:
-    return {LINE + name: value for name, value in line.items() if name in _FIELDS}
+    fields = {field: value for name, value in line.items() if (field := _BY_KEY.get(name_key(name)))}
+    if "id" in line and fields.keys().isdisjoint(["sku", "item_id", "product_id"]):
+        fields["item_id"] = line["id"]  # beside those, it numbers the line
+    return {LINE + field: value for field, value in fields.items()}
 
 
 def _lines(cell: str) -> list[dict[str, Any]]:
