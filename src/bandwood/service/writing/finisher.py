@@ -19,6 +19,7 @@ log = logging.getLogger("bandwood")
 POLL_SECONDS = 0.01
 IDLE_POLL_SECONDS = 0.05
 MOST_AT_ONCE = 512
+LEFT_TO_LEADER = 1.0  # seconds; otherwise every replica would queue for the log to finish the same decisions
 
 
 class Finisher:
@@ -56,7 +57,7 @@ class Finisher:
 
     def _overdue(self) -> list[OpenDecision]:
         ledger, now = self._shared.replica.recommender.ledger, time.time()
-        overdue = ledger.overdue(now, MOST_AT_ONCE)
+        overdue = ledger.overdue(now - LEFT_TO_LEADER * self._shared.replica.serves_only, MOST_AT_ONCE)
         if overdue and ledger.deadline(overdue[-1]) > now:
             if not self._has_warned:
                 self._has_warned = True
