@@ -3,15 +3,17 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Ints
+from bandwood.arrays import Doubles, Ints, Longs
 from bandwood.catalog.branches import REST, Branches, children
 from bandwood.catalog.cells import FLAGS
 from bandwood.catalog.features import Features, Ranks
-from bandwood.catalog.roles import CATEGORIES, ID, TITLE
+from bandwood.catalog.layers import outline
+from bandwood.catalog.roles import CATEGORIES, DROPPED, ID, TITLE
 from bandwood.catalog.rows import MEMBER, Rows
 from bandwood.catalog.tokens import TokenVectors
 from bandwood.catalog.tree import ARBITRARY, CATEGORY, ITEM, NO_NODE, ROOT, UNUSED
@@ -74,19 +76,15 @@ class Names:
 
     def _sample(self, node: int) -> Ints:
         """Items from all over a cluster, each part giving its share."""
-        tree, held, found = self.branches.tree, self.counts, []
-        waiting = [(node, np.linspace(0, held[node], min(SAMPLE, held[node]), endpoint=False).tolist())]
-        while waiting:
-            node, ranks = waiting.pop()
-            if tree.kind[node] == ITEM:
-                found.append(node)
-            start = 0
-            for child in children(tree, node):
-                stop = start + int(held[child])
-                if inside := [rank - start for rank in ranks if start <= rank < stop]:
-                    waiting.append((child, inside))
-                start = stop
-        return np.array(found, np.int32)
+        (items, starts), count = self._in_tree_order, self.counts[node]
+        return items[starts[node] + np.linspace(0, count, min(SAMPLE, count), endpoint=False).astype(int)]
+
+    @cached_property
+    def _in_tree_order(self) -> tuple[Ints, Longs]:
+        """The items that have not been dropped, and where those of each node start."""
+        walk = outline(self.branches.tree)
+        is_listed = self.rows.column(DROPPED, walk.items).blanks()
+        return walk.items[is_listed], np.r_[0, is_listed.cumsum()][walk.start]
 
     def _traits(self, inside: Ints, around: Ints) -> list[str]:
         """The words and labels, and at most one quantity, that most set the items `inside` apart."""
