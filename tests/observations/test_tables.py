@@ -385,3 +385,8 @@ def test_one_line_as_other_shops_export_it(read, text):
 def test_nested_lines_under_a_shop_s_own_names(read, name, line):
     orders = read(json.dumps([{"orderId": 7, "customerId": "al", name: [line]}]))
     assert rows(orders, "order", "user", "item", "value") == [("7", "al", "M", 24)]
+
+
+def test_a_timestamp_counts_seconds_unless_it_is_a_spreadsheet_s_day_and_time(read):
+    assert rows(read("item,timestamp\na,46082\nb,46083"), "time") == [(46082,), (46083,)]
+    assert rows(read("item,timestamp\na,46082\nb,46082.25"), "time") == [(1_772_323_200,), (1_772_344_800,)]

@@ -40,7 +40,9 @@ def seconds_of(sample: pl.Series, time_format: str | None = None) -> Parser:
     if times := _time_parser(sample, time_format):
         return lambda cells: _by_run(times, cells).dt.epoch("us") / 1e6
     numbers = numbers_of(sample)
-    if may_be_dates and numbers(sample.head(1000)).is_between(*SPREADSHEET_DAYS).all():
+    first = numbers(sample.head(1000))
+    # A spreadsheet gives the time of day as a fraction.
+    if (may_be_dates or (first % 1 > 0).any()) and first.is_between(*SPREADSHEET_DAYS).all():
         return lambda cells: ((numbers(cells) - SPREADSHEET_DAYS[0]) * 86_400).round()
     return lambda cells: _in_seconds(numbers(cells))
 

@@ -8,7 +8,7 @@ import polars as pl
 from bandwood.errors import BandwoodError
 from bandwood.tables.delimited import OVERFLOW
 from bandwood.tables.frames import stacked
-from bandwood.tables.reader import Source, read_batches
+from bandwood.tables.reader import Source, naming, read_batches
 from bandwood.tables.spool import Spool
 
 _SAMPLE_ROWS = 100_000
@@ -33,5 +33,6 @@ def survey(source: Source) -> Survey:
             share /= 2
             samples = [sample.filter(random.random(sample.height) < 0.5) for sample in samples]
     if not frames.rows:
-        raise BandwoodError("The table has no rows. Export it again, or leave it out.")
+        with naming(source):
+            raise BandwoodError("The table has no rows. Export it again, or leave it out.")
     return Survey(frames, stacked(samples), frames[0].head(1000))
