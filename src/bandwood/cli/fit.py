@@ -10,7 +10,6 @@ from bandwood.cli.columns import FitOptions
 from bandwood.cli.options import pairs
 from bandwood.errors import BandwoodError
 
-# Options that would do nothing without a log, and without a log or events.
 _OF_LOG = ["reward", "probability", "position", "again"]
 _OF_ROWS = ["item", "time", "time_format", "context", "user", "order", "value", "event_kind", "skip_bad_rows"]
 
@@ -67,9 +66,8 @@ def command(
     from bandwood.cli.policy import chosen_policy
 
     given = vars(columns) | {"again": again}
-    if name := next(filter(given.get, [] if log else _OF_LOG if events else _OF_LOG + _OF_ROWS), None):
-        option, file = "--" + name.replace("_", "-"), "--log" if name in _OF_LOG else "--events or --log"
-        raise BandwoodError(f"{option} is about a file that was not given. Add {file}, or leave it out.")
+    _need("--log", log, [name for name in _OF_LOG if given[name]])
+    _need("--events or --log", log or events, [name for name in _OF_ROWS if given[name]])
     settings = {
         "policy": chosen_policy(policy, policy_settings) if policy_settings else policy,
         "kinds": pairs(kind, "--kind") or None,
@@ -83,3 +81,10 @@ def command(
     }
     settings = {name: setting for name, setting in settings.items() if setting is not None}
     run(FitJob(catalog, model, log, events or [], output, columns, settings, force, again), as_json=as_json)
+
+
+def _need(file_option: str, file: object, given: list[str]) -> None:
+    """Refuse options that would do nothing without a file."""
+    if given and not file:
+        option = "--" + given[0].replace("_", "-")
+        raise BandwoodError(f"{option} is about a file that was not given. Add {file_option}, or drop it.")

@@ -39,7 +39,7 @@ class LogBatch(NamedTuple):
     positions: Ints | None
     # For a log from `bandwood export`: decision_id, holdout, user_id, placement, options as JSON text.
     extras: pl.DataFrame
-    # Seconds since 1970, or the column's own numbers.
+    # Seconds since 1970, or a counter's own numbers.
     times: Doubles | None
     # Each row's place among the good rows of the file.
     rows: Longs
@@ -64,10 +64,8 @@ class Log:
         self._top_position = 0 if self._items["position"].min() == 0 else 1
         self.roles = list(map(self._with_range, plan.roles.values()))
         # The names of the context's fields.
-        self.fields = [
-            name for name in with_prefix(frames[0], CONTEXT).columns if name not in (OBJECTS, DECISION)
-        ]
-        self.fields += fields
+        columns = with_prefix(frames[0], CONTEXT).drop(OBJECTS, DECISION, strict=False).columns
+        self.fields = [*columns, *fields]
         if self.observed_rewards == (0, 0):
             self.remarks.append("Every reward is 0, so the log cannot tell good items from bad ones.")
 
