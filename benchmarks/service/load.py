@@ -1,6 +1,7 @@
 """A small HTTP load generator for a server of our own on loopback. Every run ends after its given time."""
 
 import asyncio
+import gc
 import random
 from collections import deque
 from dataclasses import dataclass, field
@@ -124,4 +125,8 @@ class Run:
 
 def load(*ports, seconds, rate=None, requests=None):
     """`requests` are made by `post`. By default each asks for a list with a context only."""
-    return uvloop.run(Run(seconds, rate, requests).against(ports))
+    gc.disable()  # a pause here would be charged to the server
+    try:
+        return uvloop.run(Run(seconds, rate, requests).against(ports))
+    finally:
+        gc.enable()

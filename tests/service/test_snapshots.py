@@ -11,11 +11,13 @@ import pytest
 from bandwood.catalog import Catalog
 from bandwood.errors import BandwoodError
 from bandwood.policies.uniform import UniformLearner
+from bandwood.recommender.events import Expired
 from bandwood.service.settings import ServiceSettings
 from bandwood.service.state import snapshots, uploads
 from bandwood.service.state.replay import replay
 from bandwood.service.state.replica import Replica
 from bandwood.service.stores import Snapshot, open_store
+from bandwood.service.stores.records import as_row
 from bandwood.service.upkeep.unlearning import rebuilt
 from bandwood.storage import model_file
 from tests.service.servers import IDS, eventually, on_a_thread, stored_bytes
@@ -141,6 +143,18 @@ def test_requests_and_events_go_on_while_a_sync_is_prepared(address, monkeypatch
         assert len(replica.recommender.catalog) == 20
         replay(store, replica)
         assert len(replica.recommender.catalog) == 21 and not replica.uploads.state()
+
+
+def test_requests_go_on_while_the_policy_erases_contexts(client, monkeypatch):
+    started, may_end = threading.Event(), threading.Event()
+    monkeypatch.setattr(UniformLearner, "forget", lambda *_: (started.set(), may_end.wait(600)))
+    with client.service.store.locked():
+        client.service.store.append([as_row(Expired(0, 0.0, time.time()))])
+    assert started.wait(60)
+    try:
+        assert client.post("/v1/recommend", timeout=30).status_code == 200
+    finally:
+        may_end.set()
 
 
 def test_without_a_retention_nothing_is_trimmed(tmp_path):

@@ -97,3 +97,13 @@ def test_items_come_as_a_file_of_the_kind_that_is_named(client, media_type, file
     answer = client.post("/v1/items", content=file, headers={"content-type": media_type})
     assert answer.json() == {"items": 21, "available": 21}
     assert client.recommend(among=["new"])[1] == ["new"]
+
+
+def test_an_answer_comes_in_one_piece_and_a_100_continue_is_not_held_back(client):
+    head = f"POST /v1/recommend HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(BODY)}\r\n"
+    with socket.create_connection(("127.0.0.1", client.base_url.port), PATIENCE) as connection:
+        connection.sendall(f"{head}Expect: 100-continue\r\nConnection: close\r\n\r\n".encode())
+        assert connection.recv(4096).startswith(b"HTTP/1.1 100")
+        connection.sendall(BODY.encode())
+        assert shown(connection.recv(4096).partition(b"\r\n\r\n")[2]) == ["p1", "p2"]
+        assert connection.recv(4096) == b""

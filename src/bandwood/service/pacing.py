@@ -7,7 +7,8 @@ thread that is busy. So while lists are being asked for, slow work runs in short
 import asyncio
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import perf_counter, sleep
 from typing import Any, TypeVar
 
@@ -18,7 +19,7 @@ REST = 3  # times as long as the work before it,
 LONGEST_REST = 0.01  # but no longer than this, since a long turn is spent in a kernel, without the GIL
 QUIET = 0.01  # with no request for this long, there is nobody to give way to
 
-_last_request = -math.inf
+_last_request, _hurries = -math.inf, 0
 
 
 def note_request() -> None:
@@ -26,9 +27,24 @@ def note_request() -> None:
     _last_request = perf_counter()
 
 
+@contextmanager
+def hurrying() -> Iterator[None]:
+    """Nothing rests meanwhile, since the log is waiting for slow work, and users' events with it."""
+    global _hurries
+    _hurries += 1
+    try:
+        yield
+    finally:
+        _hurries -= 1
+
+
+def is_hurrying() -> bool:
+    return _hurries > 0
+
+
 def rest(started: float) -> None:
     """After work that began at this `perf_counter`."""
-    if _last_request > started - QUIET:
+    if _last_request > started - QUIET and not _hurries:
         sleep(min(REST * (perf_counter() - started), LONGEST_REST))
 
 
@@ -46,7 +62,7 @@ def _paced(function: Callable[..., Result], *arguments: Any) -> Result:
             rest(started)
             started = perf_counter()
 
-    if _last_request > started - 10 * QUIET:  # the hook itself slows the work
+    if _last_request > started - 10 * QUIET and not _hurries:  # the hook itself slows the work
         sys.setprofile(at_each_call)
     try:
         return function(*arguments)

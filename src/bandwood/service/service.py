@@ -143,11 +143,9 @@ class Service:
         await self._log(*(events.UserForgotten(each, time.time()) for each in await self._ids_of(user)))
 
     async def change(self, event: events.Event) -> None:
-        """Check, log and apply a change of the catalog, the settings or a user."""
+        """Check, log and apply a change of the catalog, the settings, or a merge of users."""
         event.time = time.time()
-        if isinstance(event, events.UserForgotten):
-            await self.forget_user(event.user)
-        elif isinstance(event, uploads.ItemsGiven):
+        if isinstance(event, uploads.ItemsGiven):
             await asyncio.shield(self._change_items(event))
         else:
             self.replica.recommender.engine.check(event)

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 
 from bandwood.recommender import events
+from bandwood.recommender.trainer import Refit
 from bandwood.results import Receipt
 from bandwood.service import pacing
 from bandwood.service.state import snapshots, uploads
@@ -43,7 +44,6 @@ class Follower:
         self._thread = ThreadPoolExecutor(1, "read")  # its own, so that no slow work is ahead of it
         self._editing = asyncio.Lock()  # held to change the catalog, and by a thread that prepares an edit
         self._has_backlog = asyncio.Event()
-        self._is_log_waiting = False
         self._current_at = 0.0  # everything logged before this time has been applied
         self.overdue_since = math.inf  # when the oldest open decision should have been learned
         self.receipts: OrderedDict[int, Receipt] = OrderedDict()  # by position
@@ -87,10 +87,7 @@ class Follower:
         replica = await asyncio.to_thread(snapshots.restore, self.store)
         await self.catch_up(replica.position)
         await asyncio.to_thread(replay, self.store, replica, self.shared.replica.position)
-        async with (
-            self._reading,
-            self._learning,
-        ):  # the log waits, so the last part is learned later
+        async with self._reading, self._learning:  # the log waits, so the rest is learned later
             await asyncio.to_thread(replay, self.store, replica, self.shared.replica.position, learn=False)
             async with self.shared.changing():
                 self.shared.replica = replica
@@ -130,7 +127,8 @@ class Follower:
         only_ledger = all(isinstance(record, OF_THE_LEDGER) for record in records)
         while pending:
             if isinstance(pending[-1], ORDERED):
-                await self._apply_in_order(pending.pop())
+                with pacing.hurrying():
+                    await self._apply_in_order(pending.pop())
                 rested = time.perf_counter()
                 continue
             async with self.shared.changing(only_ledger=only_ledger):
@@ -151,7 +149,7 @@ class Follower:
 
     async def _apply_in_order(self, record: Record) -> None:
         replica = self.shared.replica
-        await self._learn_backlog_now()
+        await self._learn_backlog()
         async with self._editing:
             started = time.perf_counter()
             if isinstance(record, uploads.ItemsGiven) and record.time not in replica.uploads.prepared:
@@ -166,7 +164,7 @@ class Follower:
                 model.learner = learner
                 replica.apply(record)
             self.work += time.perf_counter() - started
-        await self._learn_backlog_now()  # the tree may need a rebuild, which no record may overtake
+        await self._learn_backlog()  # the tree may need a rebuild, which no record may overtake
 
     def _keep_receipt(self, position: int, receipt: Receipt) -> None:
         self.receipts[position] = receipt
@@ -180,11 +178,8 @@ class Follower:
             await asyncio.shield(self._learn_backlog())
 
     async def _learn_backlog_now(self) -> None:
-        self._is_log_waiting = True
-        try:
+        with pacing.hurrying():
             await self._learn_backlog()
-        finally:
-            self._is_log_waiting = False
 
     async def _learn_backlog(self) -> None:
         async with self._learning:
@@ -199,16 +194,20 @@ class Follower:
         replica, started = self.shared.replica, time.perf_counter()
         trainer = replica.recommender.engine.trainer
         # The longer the backlog, the larger learning's share of the time, so requests cannot starve it.
-        share = min(len(trainer.backlog) / FAIR_BACKLOG + self._is_log_waiting, 4)
+        share = min(len(trainer.backlog) / FAIR_BACKLOG + pacing.is_hurrying(), 4)
         budget = max(min(started - rested, LONGEST_SLICE) * share, SLICE)
         while trainer.backlog and not trainer.refit_due and time.perf_counter() < started + budget:
             replica.learn(DECISIONS_AT_ONCE * math.isqrt(int(budget / SLICE)))
         self.work += time.perf_counter() - started
 
     async def _refit(self) -> None:
-        engine, started = self.shared.replica.recommender.engine, time.perf_counter()
-        refit = await pacing.in_background(engine.trainer.plan_refit)
+        refit = await pacing.in_background(self._plan_refit)
         async with self.shared.changing():
-            engine.install(refit)
-            self.work += time.perf_counter() - started
+            self.shared.replica.recommender.engine.install(refit)
         self.refits += 1
+
+    def _plan_refit(self) -> Refit:
+        started = time.thread_time()  # its rests do not count
+        refit = self.shared.replica.recommender.engine.trainer.plan_refit()
+        self.work += time.thread_time() - started
+        return refit
