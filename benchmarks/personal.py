@@ -2,6 +2,7 @@
 
 Needs the `peers` extra. With no argument it measures 100,000 items and 2 million events. `million` repeats
 that at 1,000,000 items and users, and `memory` learns 10 million events in a process that does nothing else.
+`values` times the estimate of what each item's click is worth, with 500,000 clicks remembered.
 """
 
 import argparse
@@ -15,6 +16,8 @@ import numpy as np
 import polars as pl
 
 from bandwood import Recommender
+from bandwood.recommender.events import Decided, Finished
+from bandwood.recommender.request import Request
 
 AISLE = 200  # items
 VISIT = 5  # events
@@ -79,6 +82,11 @@ def ours(items, log, askers):
 
         filtered = median_us(ask, askers)
         print(f"  with a new where that {name} pass: {filtered:.0f} us, {filtered / plain:.2f}x")
+    for user in askers:
+        decision = shop.recommend(k=10, user=str(user))
+        shop.finish(decision.id, {decision.items[user % 10]: 1} if user % 3 == 0 else None)
+    taught = median_us(lambda user: shop.recommend(k=10, user=str(user)), askers)
+    print(f"  after feedback on {len(askers):,} lists: {taught:.0f} us")
     single = median_us(lambda user: shop.observe({"user": user, "item": user % items}), askers)
     print(f"observe(one event): {single:.0f} us")
     return fit, plain
@@ -118,11 +126,24 @@ def memory(items=100_000, users=1_000_000, piece=1_000_000):
         print(f"the saved model has {path.stat().st_size / 2**20:.0f} MiB")
 
 
+def values(items=100_000, users=50_000):
+    shop, rng = Recommender(catalog(items), seed=1, policy="uniform", clock=None), np.random.default_rng(0)
+    for user in map(str, range(users)):
+        shown = rng.choice(items, 10, replace=False).astype(str).tolist()
+        shop.apply(Decided(user, START + int(user), Request(user=user), shown))
+        shop.apply(Finished(user, dict.fromkeys(shown, 1)))
+        shop.observe({"user": user, "item": shown[0], "kind": "purchase", "time": START + int(user) + 900})
+    start = time.perf_counter()
+    shop.configure(objective="revenue")
+    print(f"an estimate of {items:,} items' values takes {1000 * (time.perf_counter() - start):.0f} ms")
+
+
 if __name__ == "__main__":
     parts = {
         "usual": lambda: compare(100_000, 100_000),
         "million": lambda: compare(1_000_000, 1_000_000),
         "memory": memory,
+        "values": values,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, default="usual")

@@ -134,6 +134,14 @@ def test_an_erased_user_leaves_no_id_or_history():
     assert shop.chances("secret-ann") == shop.chances("stranger")
 
 
+def test_every_row_that_a_visitor_had_is_there_after_erasure_and_saving():
+    shop = Shop()
+    shop.observe(views("ann", ["i1"]) + views("bob", ["i1"]))
+    shop.behaviour.forget_user("bob")
+    tables = Behaviour.restore(shop.catalog, shop.behaviour.state())._tables
+    assert tables.visitors[..., 0].max() < len(tables.users)
+
+
 def test_retention_drops_old_events_and_idle_users():
     shop = Shop()
     shop.observe(views("ann", ["i1"], START + 9 * DAY))

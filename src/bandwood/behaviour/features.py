@@ -19,7 +19,7 @@ AGE = POPULARITY + 9
 HABITS = AGE + 1
 TOKENS = HABITS + 16
 LIKENESS = TOKENS + 8
-REQUEST = LIKENESS + 5
+REQUEST = LIKENESS + 2
 GIVEN = REQUEST + 1
 
 FLOOR = 1e-4  # of evidence
@@ -45,7 +45,7 @@ def describe(
     _habits(work, count)
     _find_interests(work, tokens)
     _tokens(work, tokens, count)
-    _likeness(work, tables, centres, count)
+    _likeness(work, centres, count)
     _request(work, tables, count)
 
 
@@ -210,36 +210,18 @@ def _tokens(work: Records, tokens: Tokens, count: int) -> None:
 
 
 @shared_kernel
-def _likeness(work: Records, tables: Tables, centres: Floats, count: int) -> None:
-    """How near each candidate is to the latest items: in its features, its popularity and its period."""
-    sources, tick = min(work.length, LIKENESS_SOURCES), tables.totals[0].tick + 100
-    popularity = debut = total = 1e-9
-    for source in range(sources):
-        item, weight = tables.items[work.past[source].item], 0.7**source
-        popularity += weight * math.log(item.count + 1)
-        debut += weight * (item.first_tick if item.events else tick)
-        total += weight
-    popularity, debut = math.exp(popularity / total), debut / total
-    last_tick = tables.items[work.past[0].item].last_tick if sources else tick
+def _likeness(work: Records, centres: Floats, count: int) -> None:
+    """How near each candidate's features are to those of the latest items."""
     for row in range(count):
-        leaf = as_int(work.candidates[row])
-        nearest, closeness, weight = 4.0, 0.01, 1.0
-        for source in range(sources):
+        leaf, nearest, closeness, weight = as_int(work.candidates[row]), 4.0, 0.01, 1.0
+        for source in range(min(work.length, LIKENESS_SOURCES)):
             past = work.past[source]
             if past.item != leaf:
                 gap = distance(centres, leaf, as_int(past.item))
                 nearest = min(nearest, gap) if past.step == 0 else nearest
                 closeness += weight / (1 + 8 * gap)
             weight *= 0.7
-        item = tables.items[leaf]
-        values = (
-            nearest + 0.003,
-            closeness,
-            max((item.count + 1) / popularity, popularity / (item.count + 1)),
-            abs((item.first_tick if item.events else tick) - debut) / tick + 0.003,
-            (abs(item.last_tick - last_tick) + 10) / 1000,
-        )
-        _put(work, row, LIKENESS, values)
+        work.features[LIKENESS, row], work.features[LIKENESS + 1, row] = nearest + 0.003, closeness
 
 
 @shared_kernel
@@ -253,7 +235,6 @@ def _request(work: Records, tables: Tables, count: int) -> None:
         length + 0.5,
         given + 0.25,
         work.past[length - 1].step + 1.0 if length else 0.5,
-        (work.past[length - 1].ago + VISIT) / DAY if length else 1.0,
         # With nothing given, training knows how long the user lingered and a request does not.
         (ago + (5 if given else VISIT)) / DAY,
         (length - work.own_end + 0.5) / (length + 5),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bandwood.arrays import grown
 from bandwood.behaviour.tables import ENTRY, LINK, TOTALS, USER, Tables, empty_tables
 from bandwood.behaviour.upkeep import compacted
 from bandwood.storage.schema.behaviour import StoredTables
@@ -30,9 +31,10 @@ def restored(state: StoredTables, nodes: int) -> Tables:
     tables = empty_tables(nodes)
     tables.items[state["leaves"]], tables.visitors[state["leaves"]] = state["items"], state["visitors"]
     tables.peaks[state["peak_nodes"]], tables.takers[state["taker_rows"]] = state["peaks"], state["takers"]
+    visitors = int(state["visitors"][..., 0].max(initial=0))  # the rings may name users who were erased
     return tables._replace(
         totals=state["totals"].astype(TOTALS),
-        users=state["users"].astype(USER),
+        users=grown(state["users"].astype(USER), visitors + 1),
         entries=state["entries"].astype(ENTRY),
         links=state["links"].astype(LINK),
     )

@@ -148,9 +148,6 @@ def _rank_users(work: Records, tables: Tables, asker: int) -> int:
                 if not ranking:
                     tally[place].key, tally[place].value = tally[place].key + weight, user
                 elif tally[place].key:
-                    key = np.float64(tally[place].key)
-                    end = rank(
-                        work.ranked, as_int(0), end, as_int(SIMILAR_USERS), key, source * VISITORS + ring
-                    )
-                    tally[place].key = 0
+                    key, tally[place].key, visit = np.float64(tally[place].key), 0, source * VISITORS + ring
+                    end = rank(work.ranked, as_int(0), end, as_int(SIMILAR_USERS), key, visit)
     return int(end)

@@ -13,7 +13,7 @@ from bandwood.catalog.tree import NO_NODE, Tree
 
 
 def with_nodes(tables: Tables, nodes: int) -> Tables:
-    items, visitors, peaks = (grown(array, nodes) for array in (tables.items, tables.visitors, tables.peaks))
+    items, visitors, peaks = (grown(each, nodes) for each in (tables.items, tables.visitors, tables.peaks))
     return tables._replace(items=items, visitors=visitors, peaks=peaks)
 
 

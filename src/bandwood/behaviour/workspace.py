@@ -31,7 +31,7 @@ SECOND_AFTER, SECOND_BESIDE = 8, 9  # links of the best candidates so far
 USERS_NEXT, USERS_NEAR = 10, 11  # what similar users took after a shared item, and around it
 OWN, SAME_TOKEN, ALIKE, POPULAR = 12, 13, 14, 15
 EVIDENCE = 16
-FEATURES = 68
+FEATURES = 64  # a multiple of 4
 
 PAST = np.dtype([("item", "i4"), ("step", "i4"), ("ago", "f4"), ("kind", "i4")])
 RANKED = np.dtype([("key", "f4"), ("value", "i4")])

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Floats, Ints, State
+from bandwood.arrays import Doubles, Floats, Ints, State, grown
 from bandwood.catalog.allowed import Allowed
 from bandwood.catalog.tree import NO_NODE, Tree
 from bandwood.errors import BandwoodError
@@ -44,6 +44,9 @@ class ArmPolicy:
             if self.depth is not None:
                 raise BandwoodError("Both depth and partition set the clusters; give only one of them")
             object.__setattr__(self, "partition", _checked_partition(self.partition))
+
+    def start(self: Any, tree: Tree, seed: int) -> Any:
+        return self.restore(tree, {})
 
     def _check(self, name: str, meaning: str, low: float, high: float = 1e12, *, kind: Any = Real) -> None:
         """Refuse a setting that is not from `low` to `high`, and store it as a plain number."""
@@ -138,9 +141,8 @@ class ArmLearner(ABC, Generic[Settings]):
         if self.policy.partition is not None:
             self.arms = group_arms(tree, _resized(self._groups, len(tree.kind)))
         else:
-            self.arms = layer_arms(
-                tree, deepest_layer(tree, self.policy.most_arms) if depth is None else depth
-            )
+            depth = deepest_layer(tree, self.policy.most_arms) if depth is None else depth
+            self.arms = layer_arms(tree, depth)
 
     def _cells_per_context(self) -> int:
         return len(self.arms.nodes)
@@ -159,11 +161,7 @@ def carried(values: np.ndarray, moved: Ints, length: int) -> np.ndarray:
 
 
 def _resized(groups: Ints | None, length: int) -> Ints:
-    return (
-        np.zeros(length, np.int32)
-        if groups is None
-        else np.pad(groups[:length], (0, max(length - len(groups), 0)))
-    )
+    return np.zeros(length, np.int32) if groups is None else grown(groups, length)[:length].copy()
 
 
 def _checked_partition(partition: object) -> tuple[tuple[str, ...], ...]:

@@ -30,9 +30,6 @@ class CACF(ArmPolicy):
         self._check("neighbours", "a whole number from 1 up", 1, kind=Integral)
         self._check("prior", "a number above 0", ABOVE_ZERO)
 
-    def start(self, tree: Tree, seed: int) -> "CACFLearner":
-        return self.restore(tree, {})
-
     def restore(self, tree: Tree, state: State) -> "CACFLearner":
         return CACFLearner(self, tree, state)
 

@@ -38,9 +38,6 @@ class Hybrid(ArmPolicy):
         self._check("radius", "a number from 0 up", 0)
         self._check("prior", "a number above 0", ABOVE_ZERO)
 
-    def start(self, tree: Tree, seed: int) -> "HybridLearner":
-        return self.restore(tree, {})
-
     def restore(self, tree: Tree, state: State) -> "HybridLearner":
         return HybridLearner(self, tree, state)
 

@@ -31,9 +31,6 @@ class LinUCB(ArmPolicy):
         self._check("alpha", "a number from 0 up", 0)
         self._check("ridge", "at least 0.000001", 1e-6)
 
-    def start(self, tree: Tree, seed: int) -> "LinUCBLearner":
-        return self.restore(tree, {})
-
     def restore(self, tree: Tree, state: State) -> "LinUCBLearner":
         return LinUCBLearner(self, tree, state)
 

@@ -52,10 +52,8 @@ class BallLearner(HistoryLearner[Settings]):
         return super()._cells_per_context() + self.ball_size
 
     def _clear(self, width: int) -> None:
-        self._index, self._last_point = (
-            ContextIndex(width, norm=self.norm),
-            np.full(width, np.nan, np.float32),
-        )
+        self._index = ContextIndex(width, norm=self.norm)
+        self._last_point = np.full(width, np.nan, np.float32)
         self._first_event, self._arm_of_event = np.zeros(1, np.int32), np.zeros(0, np.int32)
 
     def _absorb(self, points: Floats, items: Ints, payoffs: Doubles) -> None:

@@ -29,9 +29,6 @@ class UCB1(ArmPolicy):
         super().__post_init__()
         self._check("bonus", "a number from 0 up", 0)
 
-    def start(self, tree: Tree, seed: int) -> "UCB1Learner":
-        return self.restore(tree, {"by_item": np.zeros((0, 2))})
-
     def restore(self, tree: Tree, state: State) -> "UCB1Learner":
         return UCB1Learner(self, tree, state)
 
@@ -43,7 +40,7 @@ class UCB1Learner(ArmLearner[UCB1]):
 
     def __init__(self, policy: UCB1, tree: Tree, state: State) -> None:
         super().__init__(policy, tree, state)
-        self._by_item: Doubles = np.array(state["by_item"])
+        self._by_item: Doubles = np.array(state.get("by_item", np.zeros((0, 2))))
         self._regroup()
 
     @property

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.catalog.allowed import NO_ITEMS, Allowed
+from bandwood.catalog.tree import NO_NODE
 from bandwood.compiled import brief_kernel
 from bandwood.policies.menu import SLOTS_PER_MENU, Menu
 from bandwood.recommender.affinities import NO_AFFINITIES, ByItem, affinities_of, value_of
@@ -81,14 +82,12 @@ class Blend:
                 self._policy_log_odds.setdefault(contexts[row].tobytes(), said)
             rows.append(self._weigh(items, log_odds, variances, affinities))
         starts = np.array([0, *accumulate(len(items) for items, _, _ in rows)])
-        items, log_weights, scores = (
-            rows[0] if len(rows) == 1 else map(np.concatenate, zip(*rows, strict=True))
-        )
+        items, weights, scores = rows[0] if len(rows) == 1 else map(np.hstack, zip(*rows, strict=True))
         # Optimism explores here. An untrained policy's own random picks would waste what behaviour knows.
         spread = getattr(model.policy, "spread", None)
         if spread is None:
             spread = model.learner.menu(contexts[:1], allowed).spread
-        return Menu(starts, items, log_weights, scores, float(spread))
+        return Menu(starts, items, weights, scores, float(spread))
 
     def expect(self, contexts: Floats, items: Ints) -> Doubles:
         if not (self.is_personal and (learner := self._model.adaptive)):
@@ -107,6 +106,19 @@ class Blend:
         if self.is_personal:
             parts["behaviour"] = float(self.expect(context, np.array([item]))[0]) - impersonal
         return parts
+
+    def reasons(self, item: int) -> list[str]:
+        """Why an item suits the request, in words."""
+        catalog, request, found = self._model.catalog, self._request, []
+        if (
+            self.is_personal
+            and (reason := self._model.behaviour.reason(request.user, self._given, item)).words
+        ):
+            found.append(reason.words + ("" if reason.other == NO_NODE else f" {catalog.name(reason.other)}"))
+        boosts = [
+            rule for rule in request.boost if catalog.matches(rule.where, np.array([item], np.int32))[0]
+        ]
+        return found + [f"boosted by a factor of {rule.by:g}" for rule in boosts]
 
     def _suggest(self, allowed: Allowed, first: ByItem) -> ByItem:
         if not self.is_personal:
@@ -167,7 +179,7 @@ def _personalise(
     weights: Doubles,
 ) -> None:
     """Discount the policy's say, and add behaviour's, which is a guess for an item with few events."""
-    anchors, anchor = min(len(suggested), ANCHORS), 0.0
+    anchors, anchor = min(len(suggested), len(items), ANCHORS), 0.0
     discount = weights[DISCOUNT] if anchors else 0.0
     for place in range(anchors):
         anchor += log_odds[place] / anchors

@@ -19,7 +19,6 @@ from bandwood.recommender.blend import Blend
 from bandwood.recommender.events import Terms, Trial
 from bandwood.recommender.model import Model, with_placement
 from bandwood.recommender.pins import Pin, find_fallback, find_pins, lay_out, with_pins
-from bandwood.recommender.reasons import reasons
 from bandwood.recommender.request import DEFAULT_PLACEMENT, MAX_SLOTS, NO_FILTER, Request, parse_request
 from bandwood.results import Explanation
 
@@ -139,7 +138,8 @@ class Ranker:
         for name, payoff in query.pool.scorer.explain(row, leaf).items():
             parts[name] = float(payoff) * (high - low)
         path = [catalog.name(node) for node in catalog.path(leaf) if node not in (ROOT, leaf)]
-        why = reasons(self.model, request, query.pins, self._known(request.given), leaf)
+        why = [f"pinned to slot {pin.slot}" for pin in query.pins if pin.leaf == leaf]
+        why += query.blend.reasons(leaf) if query.blend else []
         return Explanation(catalog.ids[leaf], sum(parts.values()), path, parts, why)
 
     def _allowed(self, request: Request, given: Ints) -> Allowed:

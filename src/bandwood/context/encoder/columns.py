@@ -77,8 +77,5 @@ class Columns:
 
     def restore(self, state: ColumnsState) -> None:
         self.names, self.blank, self.contexts = list(state["names"]), state["blank"], state["contexts"]
-        self._free, self._uses, self._last_used = (
-            list(state["free"]),
-            state["uses"].copy(),
-            state["last_used"].copy(),
-        )
+        self._free = list(state["free"])
+        self._uses, self._last_used = state["uses"].copy(), state["last_used"].copy()
