@@ -23,7 +23,7 @@ from bandwood.recommender.events import Terms
 from bandwood.recommender.model import Model
 from bandwood.recommender.placements import AFFINITY, DISCOUNT, RATE
 from bandwood.recommender.request import DEFAULT_PLACEMENT, Request
-from bandwood.recommender.shortlists import MOST_TRIED, logit, shortlist, with_valuable
+from bandwood.recommender.shortlists import MOST_TRIED, first_allowed, logit, shortlist, with_valuable
 
 TEMPERATURE = 0.03  # an item that is worth this share less is drawn e times less often
 # Standard deviations of the policy's log-odds that count towards an item's worth. Where behaviour ranks, they
@@ -46,7 +46,8 @@ class Blend:
         self.slots_per_menu = SLOTS_PER_BLEND if self._reranks else SLOTS_PER_MENU
         for rule in request.boost:  # a bad one must raise before anything is drawn
             model.catalog.matches(rule.where, NO_ITEMS)
-        self._first = self.affinities = self._suggest(allowed, NO_AFFINITIES)
+        self._first = self._ask_behaviour(allowed, NO_AFFINITIES) if self.is_personal else NO_AFFINITIES
+        self.affinities = self._first  # and those of any later menus
         self._policy_log_odds: dict[bytes, ByItem] = {}  # of the first menu for each context
 
     @classmethod
@@ -67,13 +68,10 @@ class Blend:
         if not self._reranks:  # a placement alone changes the scores, and not the order
             menu = self._model.learner.menu(contexts, allowed)
             return menu._replace(scores=np.full(len(menu.scores), np.nan))
-        affinities = self._first
-        if allowed is not self._allowed:
-            affinities = self._suggest(allowed, self._first)
-            self.affinities = self.affinities.extended(affinities)
-        model, nominees = self._model, [affinities.items[:MOST_TRIED]] * len(contexts)
+        model, (suggested, affinities) = self._model, self._suggested(allowed)
+        nominees = [suggested[:MOST_TRIED]] * len(contexts)
         if not self._only_clicks:
-            nominees = with_valuable(model, contexts, allowed, self._request.boost, affinities.items)
+            nominees = with_valuable(model, contexts, allowed, self._request.boost, suggested)
         rows = []
         for row, nominated in enumerate(nominees):
             items, log_odds, variances = shortlist(model, contexts[row], allowed, nominated)
@@ -120,9 +118,19 @@ class Blend:
         ]
         return found + [f"boosted by a factor of {rule.by:g}" for rule in boosts]
 
-    def _suggest(self, allowed: Allowed, first: ByItem) -> ByItem:
-        if not self.is_personal:
-            return NO_AFFINITIES
+    def _suggested(self, allowed: Allowed) -> tuple[Ints, ByItem]:
+        """A list's later menus ask behaviour again only once few of its first suggestions are left."""
+        first = self._first
+        if allowed is self._allowed or not self.is_personal:
+            return first.items, first
+        left = first_allowed(self._model.catalog.tree, allowed, first.items, len(first.items))
+        if len(left) >= MOST_TRIED:
+            return left, first
+        later = self._ask_behaviour(allowed, first)
+        self.affinities = self.affinities.extended(later)
+        return later.items, later
+
+    def _ask_behaviour(self, allowed: Allowed, first: ByItem) -> ByItem:
         suggestions = self._model.behaviour.suggest(self._request.user, self._given, self._now, allowed)
         return affinities_of(suggestions, first)
 

@@ -39,15 +39,19 @@ def with_valuable(
 ) -> list[Ints]:
     """For each context, these items and those that the objective or a boost may lift above them."""
     if model.settings.objective != "clicks":
-        leaders = np.empty(MOST_TRIED, np.int32)
-        count = _first_allowed(model.catalog.tree, allowed, model.conversions.leaders, leaders)
-        items = np.concatenate([items, leaders[:count]])
+        leaders = first_allowed(model.catalog.tree, allowed, model.conversions.leaders, MOST_TRIED)
+        items = np.concatenate([items, leaders])
     favoured = (rule.where if rule.by > 1 else {"$nor": [rule.where]} for rule in boosts)
     scopes = [model.catalog.narrowed(allowed, where) for where in favoured]
     return [
         _distinct(items, *(shortlist(model, context, scope, NO_ITEMS)[0] for scope in scopes))
         for context in contexts
     ]
+
+
+def first_allowed(tree: Tree, allowed: Allowed, items: Ints, most: int) -> Ints:
+    found = np.empty(most, np.int32)
+    return found[: _first_allowed(tree, allowed, items, found)]
 
 
 def logit(payoffs: ArrayLike) -> Doubles:
