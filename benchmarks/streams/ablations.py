@@ -69,7 +69,7 @@ def play(stream: Stream) -> dict[str, list[list[str]]]:
             batch = Observations(*(column[new] for column in columns))
             behaviour.observe(batch, leaves[new], ahead=len(batch))
         row, given = behaviour._users.find(request.user), catalog.find_all(request.given)
-        question = asking.Question(row, given, float(times[seen if has_orders else seen - 1]))
+        question = w.Question(row, given, float(times[seen if has_orders else seen - 1]))
         found, rows = asking.examine(behaviour._tables, behaviour._goods, networks.parameters, question)
         for signal, scores in networks.all_scores(rows).items():
             lists.setdefault(signal, []).append(catalog.ids[found[np.argsort(-scores)[:K]]].tolist())

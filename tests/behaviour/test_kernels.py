@@ -25,7 +25,7 @@ def scores(model, rows):
 
 def examine(shop, user, given, now=NOW):
     model = shop.behaviour
-    question = asking.Question(model._users.find(user), shop.catalog.find_all(given), float(now))
+    question = workspace.Question(model._users.find(user), shop.catalog.find_all(given), float(now))
     return asking.examine(model._tables, model._goods, model._network.parameters, question)
 
 

@@ -11,26 +11,9 @@ from bandwood.behaviour.candidates import gather
 from bandwood.behaviour.features import describe
 from bandwood.behaviour.network import score
 from bandwood.behaviour.newcomers import add_newcomers
-from bandwood.behaviour.tables import Tables, Tokens
-from bandwood.behaviour.workspace import WORKSPACE, Slots
-from bandwood.catalog.allowed import EVERYTHING, Allowed
-from bandwood.catalog.tree import Tree
+from bandwood.behaviour.tables import Tables
+from bandwood.behaviour.workspace import WORKSPACE, Goods, Indices, Question
 from bandwood.compiled import inner_kernel, lean_kernel, with_fixed_types
-
-
-class Goods(NamedTuple):
-    """What behaviour reads of the catalog."""
-
-    tree: Tree
-    tokens: Tokens
-    dates: Doubles
-
-
-class Question(NamedTuple):
-    user: int  # a row of the tables
-    given: Ints  # contiguous, latest last
-    now: float
-    allowed: Allowed = EVERYTHING
 
 
 class Suggestions(NamedTuple):
@@ -42,14 +25,14 @@ class _Memory(threading.local):
     """Each thread has its own, which all models share."""
 
     def __init__(self) -> None:
-        self.work, self.slots = aligned_zeros(1, WORKSPACE)[0], np.zeros(1, np.uint16)
+        self.work, self.indices = aligned_zeros(1, WORKSPACE)[0], np.zeros(1, np.uint16)
         self.candidates, self.features = self.work["candidates"], self.work["features"].T
         self.ranked, self.chances = self.work["ranked"]["value"], self.work["ranked"]["key"]
 
     def answer(self, tables: Tables, goods: Goods, network: Records, question: Question, scored: bool) -> int:
-        if len(self.slots) < len(goods.tree.kind):
-            self.slots = np.zeros(len(goods.tree.kind), np.uint16)
-        return _answer(self.work, self.slots, tables, goods, network, question, scored)
+        if len(self.indices) < len(goods.tree.kind):
+            self.indices = np.zeros(len(goods.tree.kind), np.uint16)
+        return _answer(self.work, self.indices, tables, goods, network, question, scored)
 
 
 _memory = _Memory()
@@ -69,16 +52,14 @@ def suggest(tables: Tables, goods: Goods, network: Records, question: Question) 
 @with_fixed_types
 @lean_kernel
 def _answer(
-    work: Records, slots: Slots, tables: Tables, goods: Goods, network: Records, asked: Question, scored: bool
+    work: Records, indices: Indices, tables: Tables, goods: Goods, net: Records, asked: Question, scored: bool
 ) -> int:
-    (tree, tokens, dates), (user, given, now, allowed) = goods, asked
-    mixture = network.mixture[min(len(given), 1)]
-    count = gather(work, slots, tables, tree, tokens, allowed, mixture, user, given, now)
-    describe(work, slots, tables, tree.centre, tokens, dates, count)
+    count = gather(work, indices, tables, goods, net.mixture[min(len(asked.given), 1)], asked)
+    describe(work, indices, tables, goods, count)
     if scored and count:
-        score(work, network)
+        score(work, net)
         _rank_by_score(work, count)
-        count = add_newcomers(work, slots, tables, tree, allowed, count)
+        count = add_newcomers(work, indices, tables, goods.tree, asked.allowed, count)
         _softmax(work.ranked, count)
     return count
 

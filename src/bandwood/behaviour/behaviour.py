@@ -8,7 +8,7 @@ import numpy as np
 
 from bandwood.arrays import Flags, Ints, Longs, Records, grown
 from bandwood.behaviour import asking, saving, upkeep
-from bandwood.behaviour.asking import Goods, Question, Suggestions
+from bandwood.behaviour.asking import Suggestions
 from bandwood.behaviour.counting import count_events, is_full, step_end
 from bandwood.behaviour.intake import Intake
 from bandwood.behaviour.network import CandidateNetwork
@@ -17,6 +17,7 @@ from bandwood.behaviour.questions import question_rate, questions_for
 from bandwood.behaviour.reasons import Reason, neighbours, reason
 from bandwood.behaviour.tables import DAY, empty_tables
 from bandwood.behaviour.users import DONE, SHOWN, Users, key_of
+from bandwood.behaviour.workspace import Goods, Question
 from bandwood.catalog.allowed import Allowed
 from bandwood.catalog.catalog import Catalog
 from bandwood.catalog.tree import NO_NODE, UNUSED

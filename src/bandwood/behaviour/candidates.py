@@ -7,7 +7,7 @@ import numpy as np
 from bandwood.arrays import Floats, Ints, Records
 from bandwood.behaviour.links import PRIOR_COUNT, link_shares
 from bandwood.behaviour.similar import follow_tokens, follow_users, search_tree
-from bandwood.behaviour.tables import VIEW, VISIT, Tables, Tokens, as_int
+from bandwood.behaviour.tables import VIEW, VISIT, Tables, as_int
 from bandwood.behaviour.workspace import (
     BROAD,
     CANDIDATES,
@@ -21,9 +21,11 @@ from bandwood.behaviour.workspace import (
     SECOND_BESIDE,
     SOURCES,
     STRONG,
-    Slots,
+    Goods,
+    Indices,
+    Question,
+    index_of,
     rank,
-    slot_for,
     span,
 )
 from bandwood.catalog.allowed import Allowed, count_anywhere
@@ -37,70 +39,63 @@ POPULAR_ITEMS = 24
 
 @inner_kernel
 def gather(
-    work: Records,
-    slots: Slots,
-    tables: Tables,
-    tree: Tree,
-    tokens: Tokens,
-    allowed: Allowed,
-    mixture: Floats,
-    user: int,
-    given: Ints,
-    now: float,
+    work: Records, indices: Indices, tables: Tables, goods: Goods, mixture: Floats, question: Question
 ) -> int:
-    """Leave the candidates' slots and rough scores in `work.ranked`, and return their number.
+    """Leave the candidates' indices and rough scores in `work.ranked`, and return their number.
 
     `mixture` weighs the evidence: one row for items that are new to the user, and one for the user's own.
     """
-    _clear(work, slots)
-    _read_given(work, slots, given, now)
-    _read_history(work, slots, tables, user)
-    _follow_links(work, slots, tables)
-    follow_users(work, slots, tables, user)
-    follow_tokens(work, slots, tables, tokens)
+    (tree, tokens, _), (user, given, now, allowed) = goods, question
+    _clear(work, indices)
+    _read_given(work, indices, given, now)
+    _read_history(work, indices, tables, user)
+    _follow_links(work, indices, tables)
+    follow_users(work, indices, tables, user)
+    follow_tokens(work, indices, tables, tokens)
     likes = max(LIKES, (CANDIDATES - work.found) // 2)
     for source in range(min(work.length, 2)):
-        search_tree(work, slots, tables, tree, allowed, as_int(work.past[source].item), likes)
+        search_tree(work, indices, tables, tree, allowed, as_int(work.past[source].item), likes)
     best = _rank_found(work, tree, allowed, mixture, work.own_end, as_int(SECOND_SOURCES))
-    _follow_second_links(work, slots, tables, best)
-    search_tree(work, slots, tables, tree, allowed, as_int(ROOT), max(POPULAR_ITEMS, CANDIDATES - work.found))
+    _follow_second_links(work, indices, tables, best)
+    popular = max(POPULAR_ITEMS, CANDIDATES - work.found)
+    search_tree(work, indices, tables, tree, allowed, as_int(ROOT), popular)
     return _rank_found(work, tree, allowed, mixture, work.given, as_int(CANDIDATES))
 
 
 @inner_kernel
-def _clear(work: Records, slots: Slots) -> None:
-    for slot in range(1, work.found + 1):
-        slots[work.items[slot]] = 0
+def _clear(work: Records, indices: Indices) -> None:
+    for index in range(1, work.found + 1):
+        indices[work.items[index]] = 0
     for kind in range(EVIDENCE):
-        for slot in range(work.found + 1):
-            work.evidence[kind, slot] = 0
+        for index in range(work.found + 1):
+            work.evidence[kind, index] = 0
     work.found = 0
 
 
 @inner_kernel
-def _read_given(work: Records, slots: Slots, given: Ints, now: float) -> None:
+def _read_given(work: Records, indices: Indices, given: Ints, now: float) -> None:
     for back in range(min(len(given), MAX_GIVEN)):
         item = as_int(given[len(given) - 1 - back])
-        slot = slot_for(work, slots, item)
-        past, work.rows[slot] = work.past[slot - 1], 0
+        index = index_of(work, indices, item)
+        past, work.rows[index] = work.past[index - 1], 0
         past.item, past.step, past.ago, past.kind = item, 0, 0, VIEW
     work.now = now
     work.length = work.given = work.in_latest = work.found
 
 
 @inner_kernel
-def _read_history(work: Records, slots: Slots, tables: Tables, user: int) -> None:
+def _read_history(work: Records, indices: Indices, tables: Tables, user: int) -> None:
     history, step, order = tables.users[user], 0 if work.given else -1, 0
     for place in range(history.start + history.size - 1, history.start - 1, -1):
         entry = tables.entries[place]
-        slot, ago = slot_for(work, slots, entry.item), max(work.now - entry.time, 0.0)
-        if slot <= work.given and ago < VISIT and not work.rows[slot]:
-            work.rows[slot] = 1  # this is the very event that the request gives
+        index, ago = index_of(work, indices, entry.item), max(work.now - entry.time, 0.0)
+        if index <= work.given and ago < VISIT and not work.rows[index]:
+            work.rows[index] = 1  # this is the very event that the request gives
             continue
         step += entry.order == 0 or entry.order != order
         order, past = entry.order, work.past[work.length]
         past.item, past.step, past.ago, past.kind = entry.item, step, ago, entry.kind
-        work.evidence[OWN, slot] += 1 / (10 + step)
+        work.evidence[OWN, index] += 1 / (10 + step)
         work.length += 1
         work.in_latest += step == 0
     work.own_end = work.found
@@ -116,7 +111,7 @@ def _fetch_links(work: Records, tables: Tables, leaf: int) -> None:
 
 
 @inner_kernel
-def _follow_links(work: Records, slots: Slots, tables: Tables) -> None:
+def _follow_links(work: Records, indices: Indices, tables: Tables) -> None:
     for source in range(min(work.length, SOURCES)):
         _fetch_links(work, tables, work.past[source].item)
     for source in range(min(work.length, SOURCES)):
@@ -130,17 +125,17 @@ def _follow_links(work: Records, slots: Slots, tables: Tables) -> None:
         sure = far * np.float32(math.sqrt(item.count + PRIOR_COUNT))
         for place in span(item.start, item.start + item.size):
             link = tables.links[place]
-            slot = slot_for(work, slots, link.item)
+            index = index_of(work, indices, link.item)
             after, before, together = lasting * link.after, lasting * link.before, quick * link.together
-            work.evidence[first, slot] += near * after
-            work.evidence[first + 1, slot] += near * before
-            work.evidence[first + 2, slot] += near * together
-            work.evidence[BROAD, slot] += far * np.sqrt(after + before + together)
-            work.evidence[STRONG, slot] += sure * (after + before + together)
+            work.evidence[first, index] += near * after
+            work.evidence[first + 1, index] += near * before
+            work.evidence[first + 2, index] += near * together
+            work.evidence[BROAD, index] += far * np.sqrt(after + before + together)
+            work.evidence[STRONG, index] += sure * (after + before + together)
 
 
 @inner_kernel
-def _follow_second_links(work: Records, slots: Slots, tables: Tables, sources: int) -> None:
+def _follow_second_links(work: Records, indices: Indices, tables: Tables, sources: int) -> None:
     total = np.float32(0)
     for source in range(sources):
         total += work.ranked[source].key
@@ -150,48 +145,48 @@ def _follow_second_links(work: Records, slots: Slots, tables: Tables, sources: i
         weight, (lasting, quick) = work.ranked[source].key / total, link_shares(item.count)
         for place in span(item.start, item.start + item.size):
             link = tables.links[place]
-            slot = slot_for(work, slots, link.item)
-            work.evidence[SECOND_AFTER, slot] += weight * lasting * link.after
-            work.evidence[SECOND_BESIDE, slot] += weight * (lasting * link.before + quick * link.together)
+            index = index_of(work, indices, link.item)
+            work.evidence[SECOND_AFTER, index] += weight * lasting * link.after
+            work.evidence[SECOND_BESIDE, index] += weight * (lasting * link.before + quick * link.together)
 
 
 @shared_kernel
 def _rank_found(
     work: Records, tree: Tree, allowed: Allowed, mixture: Floats, skipped: int, wanted: int
 ) -> int:
-    """Rank the items after `skipped` slots by their rough scores. Only candidates need to be allowed."""
+    """Rank the items after `skipped` indices by their rough scores. Only candidates need to be allowed."""
     _score_roughly(work, mixture[1], as_int(0), work.own_end + 1)
     _score_roughly(work, mixture[0], work.own_end + 1, work.found + 1)
     end, grade = as_int(0), _grade(work, skipped)
     while grade and end < wanted:
-        slot = as_int(work.first_of_grade[grade])
-        while slot:
-            item = as_int(work.items[slot])
+        index = as_int(work.first_of_grade[grade])
+        while index:
+            item = as_int(work.items[index])
             if item != ROOT and (wanted < CANDIDATES or count_anywhere(tree, allowed, item)):
-                end = rank(work.ranked, as_int(0), end, wanted, np.float64(work.rough[slot]), slot)
-            slot = as_int(work.next_of_grade[slot])
+                end = rank(work.ranked, as_int(0), end, wanted, np.float64(work.rough[index]), index)
+            index = as_int(work.next_of_grade[index])
         grade -= 1
     return int(end)
 
 
 @inner_kernel
 def _score_roughly(work: Records, weights: Floats, start: int, end: int) -> None:
-    for slot in span(start, end):
+    for index in span(start, end):
         total = np.float32(0)
         for kind in range(EVIDENCE):
-            total += weights[kind] * work.evidence[kind, slot]
-        work.rough[slot] = total
+            total += weights[kind] * work.evidence[kind, index]
+        work.rough[index] = total
 
 
 @inner_kernel
 def _grade(work: Records, skipped: int) -> int:
-    """Chain the slots of nearly equal scores, so that only the best need sorting. Return the top grade."""
+    """Chain the indices of nearly equal scores, so that only the best need sorting. Return the top grade."""
     for grade in range(GRADES):
         work.first_of_grade[grade] = 0
     top = 0
     for back in range(work.found - skipped):
-        slot = np.uint16(work.found - back)
-        grade = as_int(np.float32(work.rough[slot]).view(np.int32)) >> 19 & GRADES - 1
-        work.next_of_grade[slot], work.first_of_grade[grade] = work.first_of_grade[grade], slot
+        index = np.uint16(work.found - back)
+        grade = as_int(np.float32(work.rough[index]).view(np.int32)) >> 19 & GRADES - 1
+        work.next_of_grade[index], work.first_of_grade[grade] = work.first_of_grade[grade], index
         top = max(top, grade)
     return top

@@ -9,7 +9,7 @@ import numpy as np
 
 from bandwood.arrays import Doubles, Floats, Records
 from bandwood.behaviour.tables import CART, DAY, HOUR, LIFETIMES, PURCHASE, VISIT, Tables, Tokens, as_int
-from bandwood.behaviour.workspace import EVIDENCE, Slots, distance
+from bandwood.behaviour.workspace import EVIDENCE, Goods, Indices, distance
 from bandwood.compiled import inner_kernel, shared_kernel
 
 # Where each group of features starts. The first group is the evidence itself.
@@ -29,31 +29,27 @@ LIKENESS_SOURCES = 6
 
 
 @inner_kernel
-def describe(
-    work: Records, slots: Slots, tables: Tables, centres: Floats, tokens: Tokens, dates: Doubles, count: int
-) -> None:
+def describe(work: Records, indices: Indices, tables: Tables, goods: Goods, count: int) -> None:
     """Fill `work.candidates` and `work.features` for the candidates that `gather` has left."""
     for row in range(count):
-        slot = work.ranked[row].value
-        work.candidates[row] = work.items[slot]
+        index = work.ranked[row].value
+        work.candidates[row] = work.items[index]
         for kind in range(EVIDENCE):
-            work.features[kind, row] = work.evidence[kind, slot] + FLOOR
+            work.features[kind, row] = work.evidence[kind, index] + FLOOR
         work.features[ROUGH, row] = work.ranked[row].key + 1e-9
-    _fetch(work, tables, centres, tokens, dates, count)
-    _popularity(work, tables, dates, count)
-    _find_habits(work, slots, count)
+    _fetch(work, tables, goods, count)
+    _popularity(work, tables, goods.dates, count)
+    _find_habits(work, indices, count)
     _habits(work, count)
-    _find_interests(work, tokens)
-    _tokens(work, tokens, count)
-    _likeness(work, centres, count)
+    _find_interests(work, goods.tokens)
+    _tokens(work, goods.tokens, count)
+    _likeness(work, goods.tree.centre, count)
     _request(work, tables, count)
 
 
 @inner_kernel
-def _fetch(
-    work: Records, tables: Tables, centres: Floats, tokens: Tokens, dates: Doubles, count: int
-) -> None:
-    fetched = 0.0
+def _fetch(work: Records, tables: Tables, goods: Goods, count: int) -> None:
+    centres, tokens, dates, fetched = goods.tree.centre, goods.tokens, goods.dates, 0.0
     for row in range(count):
         leaf = work.candidates[row]
         fetched += tables.items[leaf].first_tick + tables.items[leaf].added + dates[leaf] + tokens[leaf, 0]
@@ -88,10 +84,10 @@ def _popularity(work: Records, tables: Tables, dates: Doubles, count: int) -> No
 
 
 @shared_kernel
-def _find_habits(work: Records, slots: Slots, count: int) -> None:
+def _find_habits(work: Records, indices: Indices, count: int) -> None:
     """Sum up each candidate's part in the request's history, a step at a time."""
-    for slot in range(work.own_end + 1):
-        work.rows[slot] = -1
+    for index in range(work.own_end + 1):
+        work.rows[index] = -1
     for row in range(count):
         work.habits[row] = work.no_habit[0]
         if work.ranked[row].value <= work.own_end:
@@ -100,10 +96,10 @@ def _find_habits(work: Records, slots: Slots, count: int) -> None:
     while start < work.length:
         step, end, given = work.past[start].step, start, 0
         while end < work.length and work.past[end].step == step:
-            given += slots[work.past[end].item] <= work.given
+            given += indices[work.past[end].item] <= work.given
             end += 1
         for place in range(start, end):
-            row = work.rows[slots[work.past[place].item]]
+            row = work.rows[indices[work.past[place].item]]
             if row >= 0:
                 _add_to_habit(work.habits[row], work.past[place], 1 / math.sqrt(end - start), given)
         start = end

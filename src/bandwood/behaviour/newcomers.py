@@ -4,7 +4,7 @@ import numpy as np
 
 from bandwood.arrays import Doubles, Ints, Longs, Records
 from bandwood.behaviour.tables import DAY, LIFETIMES, TRENDING, Tables, as_int
-from bandwood.behaviour.workspace import Slots, distance, rank
+from bandwood.behaviour.workspace import Indices, distance, rank
 from bandwood.catalog.allowed import Allowed, count_anywhere
 from bandwood.catalog.tree import ARBITRARY, NO_NODE, Tree
 from bandwood.compiled import inner_kernel
@@ -24,13 +24,13 @@ def promote(tables: Tables, leaves: Ints | Longs, ages: Doubles) -> None:
 
 @inner_kernel
 def add_newcomers(
-    work: Records, slots: Slots, tables: Tables, tree: Tree, allowed: Allowed, count: int
+    work: Records, indices: Indices, tables: Tables, tree: Tree, allowed: Allowed, count: int
 ) -> int:
     """Put new items among the `count` in `work.ranked`, or move them up there. Return the new count."""
     if tables.totals[0].added <= max(work.now - NEW_FOR, 0):
         return count
     ranked, offers, placed = work.ranked, work.tally, 0
-    for offer in range(_make_offers(work, slots, tables, tree, allowed, count)):
+    for offer in range(_make_offers(work, indices, tables, tree, allowed, count)):
         score, leaf = np.float64(offers[offer].key), as_int(offers[offer].value)
         is_repeat = False
         for earlier in range(offer):
@@ -46,7 +46,7 @@ def add_newcomers(
 
 @inner_kernel
 def _make_offers(
-    work: Records, slots: Slots, tables: Tables, tree: Tree, allowed: Allowed, count: int
+    work: Records, indices: Indices, tables: Tables, tree: Tree, allowed: Allowed, count: int
 ) -> int:
     """Rank the new items of the leaders' clusters in `work.tally`. A given item counts as the best."""
     given, offers = min(work.given, LEADERS), as_int(0)
@@ -58,7 +58,7 @@ def _make_offers(
         while leaf != NO_NODE:
             item = tables.items[leaf]
             is_new = item.added > max(work.now - NEW_FOR, 0) and item.events < ENOUGH_EVENTS
-            if is_new and not 0 < slots[leaf] <= work.given and count_anywhere(tree, allowed, leaf):
+            if is_new and not 0 < indices[leaf] <= work.given and count_anywhere(tree, allowed, leaf):
                 score = leader.key - DISCOUNT - distance(tree.centre, leaf, anchor)
                 offers = rank(work.tally, as_int(0), offers, as_int(2 * LEADERS * PER_REQUEST), score, leaf)
             leaf = as_int(tree.next_sibling[leaf])

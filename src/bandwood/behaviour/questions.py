@@ -7,7 +7,7 @@ seen the answer. If the user took one of the candidates, that is an example.
 from collections.abc import Iterator
 
 from bandwood.arrays import Ints, Records
-from bandwood.behaviour.asking import Question
+from bandwood.behaviour.workspace import Question
 from bandwood.catalog.allowed import NO_ITEMS
 
 EFFORT = 60_000  # examples, about, up to which every step is asked about

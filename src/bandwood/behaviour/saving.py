@@ -35,6 +35,6 @@ def restored(state: StoredTables, nodes: int) -> Tables:
     return tables._replace(
         totals=state["totals"].astype(TOTALS),
         users=grown(state["users"].astype(USER), visitors + 1),
-        entries=state["entries"].astype(ENTRY),
-        links=state["links"].astype(LINK),
+        entries=state["entries"].astype(ENTRY, copy=False),
+        links=state["links"].astype(LINK, copy=False),
     )

@@ -21,10 +21,10 @@ from bandwood.behaviour.workspace import (
     SAME_TOKEN,
     USERS_NEAR,
     USERS_NEXT,
-    Slots,
+    Indices,
     distance,
+    index_of,
     rank,
-    slot_for,
 )
 from bandwood.catalog.allowed import Allowed, count, count_anywhere
 from bandwood.catalog.tree import ITEM, NO_NODE, ROOT, Tree
@@ -39,7 +39,7 @@ REACH = 12  # events of a similar user that are read on each side of the shared 
 
 @shared_kernel
 def search_tree(
-    work: Records, slots: Slots, tables: Tables, tree: Tree, allowed: Allowed, origin: int, wanted: int
+    work: Records, indices: Indices, tables: Tables, tree: Tree, allowed: Allowed, origin: int, wanted: int
 ) -> None:
     """Find allowed items in ever larger clusters around an item, the like and popular first.
 
@@ -57,9 +57,9 @@ def search_tree(
             if tree.kind[node] == ITEM:
                 wanted -= 1
                 if origin == ROOT:
-                    work.evidence[POPULAR, slot_for(work, slots, node)] += weight * math.exp(key)
+                    work.evidence[POPULAR, index_of(work, indices, node)] += weight * math.exp(key)
                 else:
-                    work.evidence[ALIKE, slot_for(work, slots, node)] += weight * math.exp(key / 2)
+                    work.evidence[ALIKE, index_of(work, indices, node)] += weight * math.exp(key / 2)
             child = as_int(tree.first_child[node])
             while child != NO_NODE:
                 if child != searched and _is_allowed(tree, allowed, child):
@@ -78,18 +78,18 @@ def _is_allowed(tree: Tree, allowed: Allowed, node: int) -> bool:
 
 
 @shared_kernel
-def follow_tokens(work: Records, slots: Slots, tables: Tables, tokens: Tokens) -> None:
+def follow_tokens(work: Records, indices: Indices, tables: Tables, tokens: Tokens) -> None:
     """Add what people have lately taken of the same brand, series or kind as the latest items."""
     for source in range(min(work.length, TOKEN_SOURCES)):
         for column in range(RARE_TOKENS):
             token = as_int(tokens[work.past[source].item, column])
             takers, weight = tables.takers[takers_of(token)], 0.6**source * (token & 15) ** 2 / 3200
             for place in range(min(takers.events, len(takers.items)) if token else 0):
-                work.evidence[SAME_TOKEN, slot_for(work, slots, takers.items[place])] += weight
+                work.evidence[SAME_TOKEN, index_of(work, indices, takers.items[place])] += weight
 
 
 @shared_kernel
-def follow_users(work: Records, slots: Slots, tables: Tables, asker: int) -> None:
+def follow_users(work: Records, indices: Indices, tables: Tables, asker: int) -> None:
     """Add what the users who share most of the latest items took around those items."""
     similar, entries, fetched = _rank_users(work, tables, asker), tables.entries, 0
     for each in range(similar):
@@ -106,15 +106,15 @@ def follow_users(work: Records, slots: Slots, tables: Tables, asker: int) -> Non
             continue
         overlap = 0.0
         for place in range(start, end):
-            slot = slots[entries[place].item]
-            if 0 < slot <= work.own_end:
-                overlap += 0.3 + 0.7 / math.sqrt(slot)
+            index = indices[entries[place].item]
+            if 0 < index <= work.own_end:
+                overlap += 0.3 + 0.7 / math.sqrt(index)
         weight = overlap**2 / (SIMILAR_USERS * math.sqrt((end - start) * work.own_end))
         for place in range(start, end):
-            slot = slot_for(work, slots, entries[place].item)
-            work.evidence[USERS_NEAR, slot] += weight
+            index = index_of(work, indices, entries[place].item)
+            work.evidence[USERS_NEAR, index] += weight
             if place > shared:
-                work.evidence[USERS_NEXT, slot] += weight / ((place - shared) * (1 + source))
+                work.evidence[USERS_NEXT, index] += weight / ((place - shared) * (1 + source))
 
 
 @inner_kernel

@@ -5,16 +5,18 @@ memory, and reads that no branch depends on wait together. So kernels first `fet
 read a number from each cache line, and leave the sum in `fetched` so that the compiler keeps the reads.
 """
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bandwood.arrays import Floats, Records
-from bandwood.behaviour.tables import MAX_HISTORY, MAX_LINKS
+from bandwood.arrays import Doubles, Floats, Ints, Records
+from bandwood.behaviour.tables import MAX_HISTORY, MAX_LINKS, Tokens
+from bandwood.catalog.allowed import EVERYTHING, Allowed
+from bandwood.catalog.tree import Tree
 from bandwood.compiled import inner_kernel, sum_kernel
 
-Slots: TypeAlias = NDArray[np.uint16]  # by node: its column of evidence in the workspace, or 0
+Indices: TypeAlias = NDArray[np.uint16]  # by node: its column of evidence in the workspace, or 0
 
 CANDIDATES = 96
 MAX_GIVEN = 64  # the latest of a request's given items that are read
@@ -60,7 +62,7 @@ WORKSPACE = np.dtype(
         ("given", "i8"),
         ("in_latest", "i8"),  # the items of step 0
         ("now", "f8"),
-        # Items get slots as they are found, from 1 on: first the given ones, then the user's other own.
+        # Items get indices as they are found, from 1 on: first the given ones, then the user's other own.
         ("found", "i8"),
         ("own_end", "i8"),
         ("items", "i4", MAX_FOUND),
@@ -72,7 +74,7 @@ WORKSPACE = np.dtype(
         ("first_of_grade", "u2", GRADES),
         ("next_of_grade", "u2", MAX_FOUND),
         ("fetched", "f8"),
-        ("rows", "i4", MAX_PAST + 1),  # by the slot of an own item
+        ("rows", "i4", MAX_PAST + 1),  # by the index of an own item
         ("habits", HABIT, CANDIDATES),
         ("no_habit", HABIT, (1,)),  # always zero
         ("interests", INTEREST, 4096),
@@ -80,22 +82,35 @@ WORKSPACE = np.dtype(
 )
 
 
-@inner_kernel
-def slot_for(work: Records, slots: Slots, item: int) -> int:
-    """The item's column of evidence, which is made if need be. A branch here would be unpredictable.
+class Goods(NamedTuple):
+    """What behaviour reads of the catalog."""
 
-    Unsigned indices skip Numba's check for negative ones.
-    """
+    tree: Tree
+    tokens: Tokens
+    dates: Doubles
+
+
+class Question(NamedTuple):
+    user: int  # a row of the tables
+    given: Ints  # contiguous, latest last
+    now: float
+    allowed: Allowed = EVERYTHING
+
+
+@inner_kernel
+def index_of(work: Records, indices: Indices, item: int) -> int:
+    """The item's column of evidence, which is made if need be. A branch here would be unpredictable."""
     node = np.uint32(item)
-    new = slots[node] == 0
+    new = indices[node] == 0
     work.found += new
-    slot = np.uint16(slots[node] + new * work.found)
-    slots[node], work.items[slot] = slot, item
-    return slot  # type: ignore[return-value]
+    index = np.uint16(indices[node] + new * work.found)
+    indices[node], work.items[index] = index, item
+    return index  # type: ignore[return-value]
 
 
 @inner_kernel
 def span(start: int, end: int) -> range:
+    """A range of unsigned numbers, which as indices skip Numba's check for negative ones."""
     return range(np.uint64(start), np.uint64(end))
 
 

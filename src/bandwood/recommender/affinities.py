@@ -7,7 +7,7 @@ import numpy as np
 from bandwood.arrays import Doubles, Ints
 from bandwood.behaviour import Suggestions
 from bandwood.catalog.allowed import NO_ITEMS
-from bandwood.compiled import brief_kernel, inner_kernel
+from bandwood.compiled import brief_kernel, inner_kernel, with_fixed_types
 
 MISTAKEN = 0.1  # the share of choices that ignore behaviour, which bounds how low it can put an item
 OUTSIDER_GAP = 1.0  # how far an item that behaviour did not suggest is below the last that it did
@@ -22,7 +22,7 @@ class ByItem(NamedTuple):
 
     def of(self, items: Ints) -> Doubles:
         values = np.empty(len(items))
-        _look_up(*self, items, values)
+        _look_up(self, np.ascontiguousarray(items, np.int32), values)
         return values
 
     def extended(self, later: "ByItem") -> "ByItem":
@@ -46,14 +46,15 @@ def affinities_of(suggestions: Suggestions, first: ByItem = NO_AFFINITIES) -> By
 
 
 @inner_kernel
-def value_of(known: Ints, values: Doubles, floor: float, item: int) -> float:
-    for place in range(len(known)):
-        if known[place] == item:
-            return float(values[place])
-    return floor
+def value_of(term: ByItem, item: int) -> float:
+    for place in range(len(term.items)):
+        if term.items[place] == item:
+            return float(term.values[place])
+    return term.floor
 
 
+@with_fixed_types
 @brief_kernel
-def _look_up(known: Ints, values: Doubles, floor: float, items: Ints, found: Doubles) -> None:
+def _look_up(term: ByItem, items: Ints, values: Doubles) -> None:
     for row in range(len(items)):
-        found[row] = value_of(known, values, floor, items[row])
+        values[row] = value_of(term, items[row])

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.catalog.allowed import NO_ITEMS, Allowed
 from bandwood.catalog.tree import NO_NODE
-from bandwood.compiled import brief_kernel
+from bandwood.compiled import brief_kernel, with_fixed_types
 from bandwood.policies.menu import SLOTS_PER_MENU, Menu
 from bandwood.recommender.affinities import NO_AFFINITIES, ByItem, affinities_of, value_of
 from bandwood.recommender.events import Terms
@@ -140,7 +140,7 @@ class Blend:
         """The items, their log weights in the draw, and their chances of a click."""
         model, weights = self._model, self._placement.weights
         if self.is_personal:
-            _personalise(log_odds, variances, items, *affinities, model.behaviour.counts, weights)
+            _personalise(log_odds, variances, items, affinities, model.behaviour.counts[items], weights)
         log_odds += weights[RATE]
         log_worth = log_odds + self._optimism() * np.sqrt(variances)
         if not self._only_clicks:  # otherwise the odds give the same order, and keep likely items apart
@@ -175,23 +175,17 @@ def _log_sigmoid(log_odds: Doubles) -> Doubles:
     return -np.logaddexp(0, -log_odds)
 
 
+@with_fixed_types
 @brief_kernel
 def _personalise(
-    log_odds: Doubles,
-    variances: Doubles,
-    items: Ints,
-    suggested: Ints,
-    affinities: Doubles,
-    floor: float,
-    events: Ints,
-    weights: Doubles,
+    log_odds: Doubles, variances: Doubles, items: Ints, affinities: ByItem, events: Ints, weights: Doubles
 ) -> None:
     """Discount the policy's say, and add behaviour's, which is a guess for an item with few events."""
-    anchors, anchor = min(len(suggested), len(items), ANCHORS), 0.0
+    anchors, anchor = min(len(affinities.items), len(items), ANCHORS), 0.0
     discount = weights[DISCOUNT] if anchors else 0.0
     for place in range(anchors):
         anchor += log_odds[place] / anchors
     for place in range(len(items)):
-        say = weights[AFFINITY] * value_of(suggested, affinities, floor, items[place])
+        say = weights[AFFINITY] * value_of(affinities, items[place])
         log_odds[place] += discount * (anchor - log_odds[place]) + say
-        variances[place] *= (1 - discount) ** 2 * (1 + UNKNOWN_VARIANCE / (1 + events[items[place]]))
+        variances[place] *= (1 - discount) ** 2 * (1 + UNKNOWN_VARIANCE / (1 + events[place]))

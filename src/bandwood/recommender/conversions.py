@@ -51,12 +51,9 @@ class Conversions:
         price = _prices(catalog, np.array([leaf]))[0]
         for click, sign in (before, -1), (after, 1):
             if click.delay is not None:
+                purchase = np.array([1, click.revenue > 0, click.revenue / price])
                 self.delays[np.searchsorted(_DELAYS[1:-1], click.delay, "right")] += sign
-                self.totals[leaf, PURCHASES:] += (
-                    sign,
-                    sign * (click.revenue > 0),
-                    sign * click.revenue / price,
-                )
+                self.totals[leaf, PURCHASES:] += sign * purchase
         self.totals[leaf] = self.totals[leaf].clip(0)  # the price may have changed since the purchase
 
     def log_value(self, items: Ints, catalog: Catalog, objective: str) -> Doubles:

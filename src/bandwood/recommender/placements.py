@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwood.arrays import Doubles, Ints
-from bandwood.compiled import brief_kernel, inner_kernel
+from bandwood.compiled import brief_kernel, inner_kernel, with_fixed_types
 from bandwood.recommender.events import Terms
 
 MAX_PLACEMENTS = 1000
@@ -50,7 +50,7 @@ class Placement(NamedTuple):
             features[:, DISCOUNT] = gaps = chosen.sum() / len(slots) - chosen
             log_odds = log_odds.sum() / len(slots) - gaps
         new, offsets = Placement(self.weights.copy(), self.precision.copy()), np.empty(len(slots))
-        _learn(*new, features, log_odds, payoffs, np.zeros((SIZE, SIZE + 1)), offsets)
+        _learn(new, features, log_odds, payoffs, np.zeros((SIZE, SIZE + 1)), offsets)
         return new, offsets
 
 
@@ -70,22 +70,18 @@ class Placements(dict[str, Placement]):
             del self[next(iter(self))]
 
 
+@with_fixed_types
 @brief_kernel
 def _learn(
-    weights: Doubles,
-    precision: Doubles,
-    features: Doubles,
-    log_odds: Doubles,
-    payoffs: Doubles,
-    system: Doubles,
-    offsets: Doubles,
+    state: Placement, features: Doubles, log_odds: Doubles, payoffs: Doubles, system: Doubles, out: Doubles
 ) -> None:
     """`system` starts as zeros, and becomes the precision with the gradient as a further column."""
+    weights, precision = state
     for row in range(len(features)):
         inputs, total = features[row], 0.0
         for one in range(SIZE):
             total += inputs[one] * weights[one]
-        offsets[row] = total - weights[RATE] - inputs[DISCOUNT] * weights[DISCOUNT]
+        out[row] = total - weights[RATE] - inputs[DISCOUNT] * weights[DISCOUNT]
         expected = 1 / (1 + math.exp(-log_odds[row] - total))
         error = min(max(payoffs[row], 0), 1) - expected
         # A click on an item that was thought hopeless must not count as carrying no information.

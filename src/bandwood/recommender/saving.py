@@ -13,7 +13,7 @@ from bandwood.context.encoder import Encoder
 from bandwood.errors import BandwoodError
 from bandwood.policies import POLICIES, Policy
 from bandwood.recommender.clicks import Click
-from bandwood.recommender.conversions import Conversions
+from bandwood.recommender.conversions import MAX_RECENT, Conversions
 from bandwood.recommender.engine import Engine
 from bandwood.recommender.model import Model, new_behaviour
 from bandwood.recommender.open_decisions import OpenDecision
@@ -42,7 +42,7 @@ def stored(engine: Engine, rng: np.random.Generator) -> StoredModel:
         "conversions": {
             "totals": conversions.totals[: len(model.catalog.tree.kind)],
             "clicks": conversions.clicks,
-            "recent": conversions.recent[: conversions.clicks],
+            "recent": conversions.recent[: min(conversions.clicks, MAX_RECENT)],
             "delays": conversions.delays,
             "log_values": conversions.log_values,
             "leaders": conversions.leaders,

@@ -15,7 +15,6 @@ from bandwood.behaviour import Behaviour
 from bandwood.behaviour.users import key_of
 from bandwood.catalog import Catalog
 from bandwood.errors import BandwoodError
-from bandwood.policies.adaptive.learner import AdaptiveLearner
 from bandwood.policies.protocol import Learner
 from bandwood.recommender.fingerprints import note_events
 from bandwood.recommender.ledger import Listener
@@ -170,24 +169,13 @@ class Trainer(Listener):
         if learner and any(users := [each.user for each in lessons]):
             known["users"] = np.array(users).repeat(sizes)
         if learner and blended:
-            known["offsets"] = self._learn_placement(learner, blended, contexts[0], items, payoffs, slots)
-            slots.fill(0)  # the offsets hold this placement's own slot effects
+            # The policy learns only what the placement and behaviour leave unexplained, slots included.
+            placements, name = self.model.placements, blended.placement
+            terms = None if self.model.settings.has_ratings else blended.terms
+            log_odds, _ = learner.log_odds(contexts[0], items)
+            scaled = learner.payoff_scale.normalised(payoffs)
+            placement, known["offsets"] = placements[name].updated(slots, terms, log_odds, scaled)
+            if not learner.holding_back:
+                placements.renew(name, placement)
+            slots.fill(0)
         self.learn(contexts, items, payoffs, slots, **known)
-
-    def _learn_placement(
-        self,
-        learner: AdaptiveLearner,
-        decision: OpenDecision,
-        context: Floats,
-        items: Ints,
-        payoffs: Doubles,
-        slots: Ints,
-    ) -> Doubles:
-        """Returns what placement and behaviour add to each item's log-odds. The policy learns the rest."""
-        log_odds, payoffs = learner.log_odds(context, items)[0], learner.payoff_scale.normalised(payoffs)
-        placements, name = self.model.placements, decision.placement
-        terms = None if self.model.settings.has_ratings else decision.terms
-        placement, offsets = placements[name].updated(slots, terms, log_odds, payoffs)
-        if not learner.holding_back:
-            placements.renew(name, placement)
-        return offsets
