@@ -87,12 +87,10 @@ def test_trimming_leaves_only_the_time_of_the_last_record_and_keeps_the_numberin
 
 def test_records_are_found_by_kind_and_can_be_rewritten(store):
     append(store, served("a"), UserForgotten("ann", 2.0))
-    assert list(store.find(UserForgotten)) == [(2, UserForgotten("ann", 2.0))] and store.has_any(
-        UserForgotten
-    )
+    assert list(store.find(UserForgotten)) == [(2, UserForgotten("ann", 2.0))]
     store.rewrite([(1, Blank(1.0)), (2, Blank(2.0))])
     assert store.read(0).records == [Blank(1.0), Blank(2.0)]
-    assert not store.about({"a"}) and not store.has_any(UserForgotten)
+    assert not store.about({"a"}) and not any(store.find(UserForgotten))
 
 
 @pytest.mark.parametrize("body", ["", "{", '{"type":"Later","time":1}', '{"event":"served"}', "1\n2"])

@@ -93,7 +93,7 @@ def test_a_replica_that_missed_an_erasure_still_forgets(postgres, worker_on_a_th
         eventually(lambda: second.seen("ann"))
         with second.service.store._reader.use():  # its reading of the log is held up
             first.delete("/v1/users/ann")
-            eventually(lambda: not first.service.store.has_any(events.UserForgotten))
+            eventually(lambda: not any(first.service.store.find(events.UserForgotten)))
         eventually(lambda: not second.seen("ann"))
 
 

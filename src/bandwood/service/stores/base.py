@@ -232,10 +232,6 @@ class Store(ABC):
         found = self._select("decision IS NULL AND step = ?", STEPS[kind])
         return ((position, record) for position, record in found if isinstance(record, kind))
 
-    def has_any(self, kind: type) -> bool:
-        sql = "SELECT 1 FROM bandwood_events WHERE decision IS NULL AND step = ? LIMIT 1"
-        return bool(self._query(sql, STEPS[kind]))
-
     def about(self, decisions: Collection[str], *, locked: bool = False) -> list[Record]:
         """The records of some decisions, in order."""
         # No id holds a NUL, and PostgreSQL cannot even look for one.

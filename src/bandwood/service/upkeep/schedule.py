@@ -116,7 +116,7 @@ class Upkeep:
         age = time.time() - self._shared.replica.expired_at
         is_due = retention is not None and age > min(retention / 10, LONGEST_BETWEEN_SWEEPS)
         if not is_due and now >= self._next_erasure:
-            is_due = await asyncio.to_thread(self._store.has_any, UserForgotten)
+            is_due = any(await asyncio.to_thread(self._store.find, UserForgotten))
         return is_due and await asyncio.to_thread(self._store.is_free)
 
     async def _sweep(self) -> None:

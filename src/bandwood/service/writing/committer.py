@@ -138,7 +138,8 @@ class Committer:
         if len(self._asking) + len(self._waiting) >= MOST_WAITING:
             raise Overloaded(f"{MOST_WAITING:,} requests are already waiting. Try again shortly.")
         self._asking.append(job)
-        job.answer.get_loop().call_soon(self._asking.wake)  # once the loop has read the others that have come
+        if len(self._asking) <= 1:  # once the loop has read the others that have come
+            job.answer.get_loop().call_soon(self._asking.wake)
         return job.answer
 
     async def _put_first(self, how: Callable[[Settlement], None]) -> None:
