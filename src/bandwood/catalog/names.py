@@ -77,7 +77,8 @@ class Names:
     def _sample(self, node: int) -> Ints:
         """Items from all over a cluster, each part giving its share."""
         (items, starts), count = self._in_tree_order, self.counts[node]
-        return items[starts[node] + np.linspace(0, count, min(SAMPLE, count), endpoint=False).astype(int)]
+        ranks = np.linspace(0, count, min(SAMPLE, count), endpoint=False).astype(int)
+        return np.asarray(items[starts[node] + ranks])
 
     @cached_property
     def _in_tree_order(self) -> tuple[Ints, Longs]:
