@@ -10,6 +10,7 @@ from bandwood.behaviour.counting import ROOM
 from bandwood.behaviour.links import renumber
 from bandwood.behaviour.tables import MAX_ALL_LINKS, MAX_HISTORY, Tables, empty_tables
 from bandwood.catalog.tree import NO_NODE, Tree
+from bandwood.compiled import lean_kernel
 
 
 def with_nodes(tables: Tables, nodes: int) -> Tables:
@@ -17,18 +18,21 @@ def with_nodes(tables: Tables, nodes: int) -> Tables:
     return tables._replace(items=items, visitors=visitors, peaks=peaks)
 
 
-def packed(pool: Records, owners: Records, spare: int = 0) -> tuple[Records, Ints]:
-    """The owners' parts of a pool with no gaps between them and `spare` room after, and their new starts."""
-    sizes = owners["size"]
-    ends = np.cumsum(sizes)
-    starts = (ends - sizes).astype(np.int32)
-    new = aligned_zeros(int(sizes.sum()) + spare, pool.dtype)
-    for first in range(0, len(owners), 4096):  # in pieces, to need little more memory than the pools
-        some = slice(first, first + 4096)
-        begin, end = starts[first], ends[some][-1]
-        shifts = np.repeat(owners["start"][some] - starts[some], sizes[some])
-        pool.take(np.arange(begin, end) + shifts, out=new[begin:end], mode="clip")
-    return new, starts
+def packed(pool: Records, owners: Records, spare: int = 0) -> Records:
+    """A pool with no gaps between the owners' parts, and `spare` room after. Their starts move with it."""
+    new = aligned_zeros(int(owners["size"].sum()) + spare, pool.dtype)
+    if len(pool):  # a model with no events compiles nothing
+        _pack(pool, owners, new)
+    return new
+
+
+@lean_kernel
+def _pack(pool: Records, owners: Records, new: Records) -> None:
+    end = 0
+    for owner in owners:
+        for offset in range(owner.size):
+            new[end + offset] = pool[owner.start + offset]
+        owner.start, end = end, end + owner.size
 
 
 def with_room(tables: Tables) -> Tables:
@@ -38,13 +42,13 @@ def with_room(tables: Tables) -> Tables:
     """
     totals, users, items = tables.totals[0], tables.users, tables.items
     if len(tables.entries) - totals["entries_end"] < ROOM:
-        entries, users["start"] = packed(tables.entries, users, 8 * ROOM + 3 * int(totals["entries"]))
+        entries = packed(tables.entries, users, 8 * ROOM + 3 * int(totals["entries"]))
         users["room"], totals["entries_end"] = users["size"], totals["entries"]
         tables = tables._replace(entries=entries)
     if len(tables.links) - totals["links_end"] < ROOM:
         held = int(totals["links"])
         spare = 8 * ROOM + min(8 * held, max(3 * MAX_ALL_LINKS // 2 - held, held // 4))
-        links, items["start"] = packed(tables.links, items, spare)
+        links = packed(tables.links, items, spare)
         totals["links_end"] = totals["links"]
         tables = tables._replace(links=links)
     return tables
@@ -97,8 +101,8 @@ def repair_peaks(tables: Tables, tree: Tree) -> None:
 def compacted(tables: Tables) -> Tables:
     """A copy with no gaps in its pools, and so with nothing left of what was erased."""
     totals, users, items = tables.totals.copy(), tables.users.copy(), tables.items.copy()
-    entries, users["start"] = packed(tables.entries, users)
-    links, items["start"] = packed(tables.links, items)
+    entries = packed(tables.entries, users)
+    links = packed(tables.links, items)
     users["room"], totals["entries_end"], totals["links_end"] = users["size"], len(entries), len(links)
     return tables._replace(totals=totals, users=users, items=items, entries=entries, links=links)
 
