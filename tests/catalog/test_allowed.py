@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bandwood.catalog import Catalog
-from bandwood.catalog.allowed import allow, count, count_anywhere, holds, nth_item, path_length, without
+from bandwood.catalog.allowed import allow, count, count_anywhere, holds, nth_item, without
 from bandwood.catalog.layers import outline
 from bandwood.catalog.tree import ROOT
 from tests.catalog import naive
@@ -56,11 +56,10 @@ def test_excluding_what_lies_above_the_top_allows_nothing(tree):
     assert count(tree, allow(tree, top=top, exclude=np.array([ROOT], np.int32)), top) == 0
 
 
-def test_holds_and_path_length_follow_the_parents(tree):
+def test_holds_follows_the_parents(tree):
     nodes = list(naive.below(tree))
     for node in nodes:
         above = naive.ancestors(tree, node)
-        assert path_length(tree, node) == len(above)
         assert [other for other in nodes[:40] if holds(tree, other, node)] == sorted(
             set(above) & set(nodes[:40])
         )

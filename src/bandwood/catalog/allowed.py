@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from bandwood.arrays import Ints
 from bandwood.catalog.tree import ITEM, NO_NODE, ROOT, Tree
-from bandwood.compiled import inner_kernel, kernel, lean_kernel
+from bandwood.compiled import brief_kernel, inner_kernel, lean_kernel, with_fixed_types
 
 Words: TypeAlias = NDArray[np.uint64]
 
@@ -53,13 +53,23 @@ def allow(
     """The items under `top` that pass, only those `among` if given, less whatever is under `exclude`."""
     allowed = Allowed(top, False, EVERYTHING.table, *passing)
     if among is not None:
-        allowed = Allowed(top, True, _listed(tree, allowed, among), *ALL_PASS)
+        among = np.ascontiguousarray(among, np.int32)
+        listed = Allowed(top, True, _new_table(_room(tree, allowed, among)), *ALL_PASS)
+        _list(tree, allowed, among, listed)
+        allowed = listed
     return without(tree, allowed, exclude) if len(exclude) else allowed
 
 
 def without(tree: Tree, allowed: Allowed, nodes: Ints) -> Allowed:
     """A copy of `allowed` that also leaves out whatever is under `nodes`."""
-    return allowed._replace(table=_narrowed(tree, allowed, nodes))
+    nodes = np.ascontiguousarray(nodes, np.int32)
+    narrowed = Allowed(allowed.top, allowed.listed, _new_table(_room(tree, allowed, nodes)), *allowed[3:])
+    _narrow(tree, allowed.table, nodes, narrowed)
+    return narrowed
+
+
+def _new_table(nodes: int) -> Ints:
+    return np.full((2 << nodes.bit_length(), 2), NO_NODE, np.int32)
 
 
 @lean_kernel
@@ -107,40 +117,14 @@ def nth_item(tree: Tree, allowed: Allowed, node: int, rank: int) -> int:
             node = tree.first_child[node]
 
 
-@lean_kernel
-def shift(tree: Tree, allowed: Allowed, node: int, change: int) -> None:
+@inner_kernel
+def _shift(tree: Tree, allowed: Allowed, node: int, change: int) -> None:
     """Change the count of a node and of all above it. The table must have room for them."""
     while node != NO_NODE:
         changed = count(tree, allowed, node) + change
         place = _place(allowed.table, node)
         allowed.table[place, 0], allowed.table[place, 1] = node, changed
         node = tree.parent[node]
-
-
-@kernel
-def with_room(allowed: Allowed, more: int) -> Allowed:
-    """A copy whose table can take `more` further nodes."""
-    for place in range(len(allowed.table)):
-        more += allowed.table[place, 0] != NO_NODE
-    length = 2
-    while length < 2 * more:
-        length *= 2
-    table = np.full((length, 2), NO_NODE, np.int32)
-    for place in range(len(allowed.table)):
-        node = allowed.table[place, 0]
-        if node != NO_NODE:
-            target = _place(table, node)
-            table[target, 0], table[target, 1] = node, allowed.table[place, 1]
-    return Allowed(allowed.top, allowed.listed, table, allowed.words, allowed.spans)
-
-
-@lean_kernel
-def path_length(tree: Tree, node: int) -> int:
-    """The number of nodes from this one to the root, both included."""
-    length = 0
-    while node != NO_NODE:
-        length, node = length + 1, tree.parent[node]
-    return length
 
 
 @lean_kernel
@@ -152,11 +136,16 @@ def _place(table: Ints, node: int) -> int:
     return place
 
 
-@lean_kernel
-def _nodes_above(tree: Tree, nodes: Ints) -> int:
+@with_fixed_types
+@brief_kernel
+def _room(tree: Tree, allowed: Allowed, nodes: Ints) -> int:
+    """No fewer than the nodes in the table, and those from each of `nodes` up to the root."""
     total = 0
+    for place in range(len(allowed.table)):
+        total += allowed.table[place, 0] != NO_NODE
     for node in nodes:
-        total += path_length(tree, node)
+        while node != NO_NODE:
+            total, node = total + 1, tree.parent[node]
     return min(total, len(tree.kind))
 
 
@@ -177,22 +166,24 @@ def _rank(words: Words, place: int) -> int:
     return np.int64(words[place >> 6, 1]) + bit_count(words[place >> 6, 0] & below)  # type: ignore[return-value]
 
 
-@kernel
-def _narrowed(tree: Tree, allowed: Allowed, nodes: Ints) -> Ints:
-    narrowed = with_room(allowed, _nodes_above(tree, nodes))
+@with_fixed_types
+@brief_kernel
+def _narrow(tree: Tree, table: Ints, nodes: Ints, narrowed: Allowed) -> None:
+    """Copy a table into the empty one of `narrowed`, and take away whatever is under `nodes`."""
+    for place in range(len(table)):
+        if table[place, 0] != NO_NODE:
+            target = _place(narrowed.table, table[place, 0])
+            narrowed.table[target, 0], narrowed.table[target, 1] = table[place, 0], table[place, 1]
     for node in nodes:
         lost = count_anywhere(tree, narrowed, node)
         if lost:
-            shift(tree, narrowed, narrowed.top if holds(tree, node, narrowed.top) else node, -lost)
-    return narrowed.table
+            _shift(tree, narrowed, narrowed.top if holds(tree, node, narrowed.top) else node, -lost)
 
 
-@kernel
-def _listed(tree: Tree, allowed: Allowed, among: Ints) -> Ints:
-    """The table of those items `among` that `allowed` has."""
-    none = Allowed(allowed.top, True, allowed.table, allowed.words[:0], allowed.spans)
-    listed = with_room(none, _nodes_above(tree, among))
+@with_fixed_types
+@brief_kernel
+def _list(tree: Tree, allowed: Allowed, among: Ints, listed: Allowed) -> None:
+    """Enter in `listed` those items `among` that `allowed` has."""
     for item in among:
         if count(tree, allowed, item) and not count(tree, listed, item):
-            shift(tree, listed, item, 1)
-    return listed.table
+            _shift(tree, listed, item, 1)

@@ -35,12 +35,13 @@ def allowed(contents: Contents, wanted: Filter, also_excluded: Ints) -> Allowed:
     if wanted.where:
         passing = _passing(contents, wanted.where)
         bits = passing if bits is None else passing & bits
-    excluded = np.r_[_known(contents, wanted.exclude), also_excluded] if wanted.exclude else also_excluded
+    if wanted.exclude:
+        also_excluded = np.concatenate([_known(contents, wanted.exclude), also_excluded])
     return allow(
         contents.branches.tree,
         top=top,
         among=None if wanted.among is None else _known(contents, wanted.among),
-        exclude=np.ascontiguousarray(excluded, np.int32),
+        exclude=also_excluded,
         passing=ALL_PASS if bits is None else contents.indexes.passing(bits),
     )
 
