@@ -10,6 +10,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeAlias
 
 import uvicorn
+from threadpoolctl import threadpool_limits
 
 from bandwood.errors import BandwoodError
 from bandwood.service import startup
@@ -87,6 +88,7 @@ async def _run(
 
 
 def _tune_interpreter() -> None:
+    threadpool_limits(1, "blas")  # its idle threads spin after each product, and would take a core
     # The collector would otherwise walk the catalog and every imported module now and then.
     gc.collect()
     gc.freeze()
