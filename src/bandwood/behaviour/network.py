@@ -86,7 +86,7 @@ class CandidateNetwork:
         batch = self._batch(np.arange(self.examples - BATCH, self.examples) % BUFFER)
         rows = batch.features[:, ::4][batch.present[:, ::4]]
         self._fit_mixture(batch, max(round_**-0.5, 0.05))
-        self._fit_whitening(rows, round_)
+        self._fit_whitening(batch.features[:, ::4], len(rows), round_)
         if round_ == 1:
             self._limits *= -1
             hidden = rng.normal(0, 0.03, (FEATURES, HIDDEN))
@@ -106,8 +106,9 @@ class CandidateNetwork:
         features *= 1 / PRECISION
         return Batch(features, self._wanted[places, : self._rows], features[..., -1] > 0)
 
-    def _fit_whitening(self, rows: Floats, round_: int) -> None:
-        self._covariance += (rows.T @ rows / len(rows) - self._covariance) / min(round_, 100)
+    def _fit_whitening(self, features: Floats, rows: int, round_: int) -> None:
+        products = (features.mT @ features.copy()).sum(axis=0)  # one large product would start threads
+        self._covariance += (products / rows - self._covariance) / min(round_, 100)
         if round_ < 16 or round_ % 32 == 0:
             values, vectors = np.linalg.eigh(self._covariance.astype(np.float64))
             self._whitening[:] = vectors / np.sqrt(np.abs(values) + 1) @ vectors.T
