@@ -1,15 +1,18 @@
 """Array types, and the shape of saved state."""
 
+import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float32]
 Doubles: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int32]
 Longs: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
+Shape: TypeAlias = int | tuple[int, ...]
 Records: TypeAlias = Any  # a structured array, or one record of it
 
 # Values are numeric arrays, JSON values, or further such dicts.
@@ -27,7 +30,22 @@ def grown(array: NDArray[Any], length: int, fill: float = 0) -> NDArray[Any]:
     return larger
 
 
-def aligned_zeros(length: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Zeros that start at a pair of cache lines, which processors fetch together."""
-    memory = np.zeros(length * dtype.itemsize + 128, np.uint8)
-    return np.frombuffer(memory.data, dtype, length, -memory.ctypes.data % 128)
+def aligned_zeros(shape: Shape, dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    return _aligned(np.zeros, shape, np.dtype(dtype))
+
+
+def aligned_empty(shape: Shape) -> Floats:
+    return _aligned(np.empty, shape, np.dtype(np.float32))
+
+
+def aligned_copy(array: NDArray[Any]) -> Floats:
+    copy = aligned_empty(array.shape)
+    copy[...] = array
+    return copy
+
+
+def _aligned(allocate: Callable[..., NDArray[Any]], shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """It starts at a pair of cache lines. NumPy's own arrays do not, which halves the speed of wide loads."""
+    size = shape if isinstance(shape, int) else math.prod(shape)
+    memory = allocate(size * dtype.itemsize + 128, np.uint8)
+    return np.frombuffer(memory.data, dtype, size, -memory.ctypes.data % 128).reshape(shape)

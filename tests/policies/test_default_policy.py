@@ -112,7 +112,7 @@ def test_a_million_near_duplicates_leave_it_calibrated_and_no_larger(rng):
 
 
 def test_every_item_keeps_its_share_of_the_spread(rng):
-    for policy, spread in (Adaptive(), 0.002), (Adaptive(spread=0.1), 0.1):
+    for policy, spread in (Adaptive(), 0.0005), (Adaptive(spread=0.1), 0.1):
         shop = Recommender(ITEMS, policy=policy, seed=0)
         play(shop, rng, nobody(5000), favouring(0))
         assert min(shop.probability(None, item) for item in ITEMS) == pytest.approx(spread / 10, rel=0.01)

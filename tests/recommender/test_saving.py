@@ -174,12 +174,24 @@ def test_files_of_every_format_still_open(version):
     assert samples
     for policy, expected in samples.items():
         shop = Recommender.load(folder / f"{policy}.bandwood", clock=Clock(format_samples.NOW))
-        # The default policy has since come to count variances a little differently.
-        tolerance = 5e-3 if (version, policy) == (1, "adaptive") else 1e-4
+        # The default policy has since come to count variances differently. The next test is of its means.
+        tolerance = 0.02 if (version, policy) == (1, "adaptive") else 1e-4
         assert format_samples.scores(shop) == pytest.approx(expected["scores"], abs=tolerance), policy
         assert shop.reward(expected["decision"], expected["item"]) == "duplicate"
         assert shop.flush() == 1
         assert len(serve(shop, visitors(5))) == 5
+
+
+def test_every_mean_of_a_format_1_model_is_kept():
+    path = format_samples.folder(1) / "adaptive.bandwood"
+    stored, posterior = (
+        model_file.read(path)["learner"]["posterior"],
+        Recommender.load(path).learner.fitted.parts.posterior,
+    )
+    blocks = stored["blocks"]["mean"]
+    assert np.abs(blocks).max() > 0.5
+    assert posterior.nodes["mean"] == pytest.approx(stored["nodes"]["mean"], abs=2e-3)
+    assert posterior.blocks.mean[: len(blocks)] == pytest.approx(blocks, abs=2e-3)
 
 
 def test_a_new_file_is_for_its_owner_only(path):

@@ -9,10 +9,12 @@ from numpy.testing import assert_allclose
 from bandwood.catalog import Catalog
 from bandwood.catalog.allowed import EVERYTHING
 from bandwood.policies import Adaptive
+from bandwood.policies.adaptive.fitting import refreshed
+from bandwood.policies.adaptive.guard import new_guard, with_new_cells
 from bandwood.policies.adaptive.learner import AdaptiveLearner
 from bandwood.policies.adaptive.model.features import transform_all
 from bandwood.policies.adaptive.model.likelihood import match_moments
-from bandwood.policies.adaptive.model.posterior import INTERCEPT, NO_BLOCK
+from bandwood.policies.adaptive.model.posterior import FIRST_INTERCEPT, add_nodes, untrained
 
 
 def teach(learner, contexts, items, payoffs):
@@ -42,42 +44,62 @@ def catalog():
     return Catalog.build(items, branching=8, seed=0)
 
 
-def test_each_term_takes_the_step_of_a_kalman_filter_without_covariances_between_terms(catalog):
-    rng = np.random.default_rng(1)
-    fitted = teach(Adaptive(ball=False).start(catalog.tree, 0), *traffic(catalog, rng, 2048)).fitted
-    parts = fitted.parts._replace(drift=fitted.parts.drift._replace(rate=0.0))
-    learner, posterior = AdaptiveLearner(replace(fitted, parts=parts)), parts.posterior
-    contexts, items, payoffs = traffic(catalog, rng, 1)
-    features, shared = transform_all(parts.basis, contexts)[0][0], posterior.shared
-    blocks = posterior.nodes["block"][catalog.path(items[0])]
-    assert (blocks != NO_BLOCK).all() and len(shared.mean)
-    terms = [(posterior.blocks.mean[block], posterior.blocks.covariance[block], features) for block in blocks]
-    pairs = features[shared.features] * catalog.tree.centre[items[0], shared.axes]
-    terms += [(shared.mean, shared.covariance, pairs)]
-    terms += [
-        (posterior.slots[row, :1], posterior.slots[row, 1:, None], np.ones(1)) for row in (0, INTERCEPT)
-    ]
-    totals = np.sum([(mean @ x, x @ covariance @ x) for mean, covariance, x in terms], axis=0)
-    _, slope, curvature = match_moments(*totals, payoffs[0])
-    expected = [(m + slope * c @ x, c - curvature * np.outer(c @ x, c @ x)) for m, c, x in terms]
-    before = [(mean.copy(), covariance.copy()) for mean, covariance, _ in terms]
-    learner.learn(contexts, items, payoffs, np.zeros(1, np.int32))
-    for found, right, old in zip(terms, expected, before, strict=True):
-        for part in 0, 1:
-            assert_allclose(found[part] - old[part], right[part] - old[part], rtol=0.01, atol=3e-7)
+def untaught(catalog, rng, **settings):
+    """A learner with features but no evidence and no drift, whose nodes get blocks at their first event."""
+    policy = Adaptive(ball=False, learn_priors=False, **settings)
+    fitted = teach(policy.start(catalog.tree, 0), *traffic(catalog, rng, 64)).fitted
+    parts, known = fitted.parts, fitted.parts.posterior
+    posterior = untrained(
+        len(known.nodes), known.blocks.prior, known.blocks.power, known.shared.axis_variances
+    )
+    add_nodes(posterior, catalog.tree, clusters=True)
+    posterior.nodes["squared_error"] = 1e6
+    parts = parts._replace(posterior=posterior, drift=parts.drift._replace(rate=0.0))
+    return AdaptiveLearner(replace(fitted, parts=parts, guard=with_new_cells(new_guard(), [0] * 128)))
 
 
-def test_an_items_variance_is_that_of_all_its_terms(catalog):
+@pytest.mark.parametrize(("shared", "tolerance"), [(False, 0.002), (True, 0.15)])
+def test_the_means_are_those_of_one_kalman_filter_over_all_weights(catalog, shared, tolerance):
+    """Exactly so for the tree. Between clusters and the shared model, some covariance is left out."""
     rng = np.random.default_rng(1)
-    learner = teach(Adaptive(ball=False).start(catalog.tree, 0), *traffic(catalog, rng, 2048))
-    (basis, posterior, *_), (contexts, items, _) = learner.fitted.parts, traffic(catalog, rng, 1)
-    features, shared = transform_all(basis, contexts)[0][0], posterior.shared
-    pairs = features[shared.features] * catalog.tree.centre[items[0], shared.axes]
-    blocks = posterior.nodes["block"][catalog.path(items[0])]
-    mean = posterior.blocks.mean[blocks].sum(axis=0) @ features + shared.mean @ pairs
-    variance = features @ posterior.blocks.covariance[blocks[1:]].sum(axis=0) @ features
-    right = mean + posterior.slots[[0, INTERCEPT], 0].sum(), variance + pairs @ shared.covariance @ pairs
-    assert np.ravel(learner.log_odds(contexts, items)) == pytest.approx(right, abs=2e-3)
+    learner = untaught(catalog, rng, shared=shared)
+    (basis, posterior, *_), (contexts, items, payoffs) = learner.fitted.parts, traffic(catalog, rng, 300)
+    nodes, pairs = posterior.nodes[: posterior.totals["nodes"][0]], posterior.shared
+    priors = np.c_[nodes["prior"], posterior.blocks.prior[nodes["level"], 1:]]
+    covariance, rows = np.diag(np.r_[priors.ravel(), pairs.prior].astype(float)), []
+    mean = np.zeros(len(covariance))
+    for features, item, payoff in zip(transform_all(basis, contexts)[0], items, payoffs, strict=True):
+        by_node = np.outer(np.isin(range(len(nodes)), catalog.path(item)), features).ravel()
+        rows.append(row := np.r_[by_node, features[pairs.features] * catalog.tree.centre[item, pairs.axes]])
+        gain = covariance @ row
+        _, slope, curvature = match_moments(FIRST_INTERCEPT + mean @ row, gain @ row, payoff)
+        mean, covariance = mean + slope * gain, covariance - curvature * np.outer(gain, gain)
+    learner.learn(contexts, items, payoffs, np.zeros(len(items), np.int32))
+    refreshed(learner.fitted)
+    found = [learner.log_odds(contexts[row], items[[row]])[0][0] for row in range(len(items))]
+    assert np.std(rows @ mean) > 0.5
+    assert np.abs(found - (FIRST_INTERCEPT + rows @ mean)).mean() < tolerance
+
+
+def test_an_item_that_is_well_known_stays_put_while_its_cluster_learns(catalog):
+    leaves, rng = leaves_of(catalog), np.random.default_rng(1)
+    learner, nowhere = untaught(catalog, rng), np.zeros((5000, 2), np.float32)
+    learner.learn(nowhere, leaves[[0] * 5000], rng.random(5000) < 0.3, np.zeros(5000, np.int32))
+    before = learner.expect(nowhere[:2], leaves[[0, 2]])
+    learner.learn(nowhere, leaves[[4, 6] * 2500], rng.random(5000) < 0.05, np.zeros(5000, np.int32))
+    known, untried = learner.expect(nowhere[:2], leaves[[0, 2]]) / before
+    assert known == pytest.approx(1, abs=0.03)
+    assert untried < 0.6
+
+
+def test_a_shortlist_is_the_given_items_and_then_the_other_finds(catalog):
+    rng = np.random.default_rng(1)
+    learner = teach(Adaptive().start(catalog.tree, 0), *traffic(catalog, rng, 500))
+    contexts, _, _ = traffic(catalog, rng, 1)
+    given = leaves_of(catalog)[[5, 2]]
+    items, *moments = learner.shortlist(contexts[0], EVERYTHING, given)
+    assert list(items[:2]) == list(given) and sorted(items) == sorted(leaves_of(catalog))
+    assert_allclose(moments, learner.log_odds(contexts[0], items))
 
 
 def test_carrying_to_new_features_or_a_new_tree_keeps_the_predictions(catalog):

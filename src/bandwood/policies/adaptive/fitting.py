@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandwood.arrays import Doubles, Floats, Ints, Records, grown
+from bandwood.arrays import Floats, Ints, Records, grown
 from bandwood.catalog.layers import cluster_of, outline
-from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, ROOT, SIMILAR, Tree
+from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, SIMILAR, Tree
 from bandwood.context.scaling import fit_scaling, scaled
 from bandwood.policies.adaptive import training
-from bandwood.policies.adaptive.exploration.bonus import optimism_for
 from bandwood.policies.adaptive.guard import Guard, new_guard, with_new_cells
 from bandwood.policies.adaptive.history import WINDOW, History
 from bandwood.policies.adaptive.model import ball as balls
 from bandwood.policies.adaptive.model import carry, features, payoffs, posterior, priors, sample
 from bandwood.policies.adaptive.model.drift import Drift
-from bandwood.policies.adaptive.model.rebalance import rebalance, shuffled_lists, too_small
-from bandwood.policies.adaptive.retrieval.bounds import Bounds, new_bounds, refresh_all
+from bandwood.policies.adaptive.model.slots import first_slots, mean_log_odds
+from bandwood.policies.adaptive.retrieval.bounds import BOUND, refresh_all
 from bandwood.policies.adaptive.retrieval.parts import Parts
 from bandwood.policies.adaptive.settings import AdaptiveSettings
 
@@ -67,15 +66,13 @@ def assembled(
     basis: features.Basis,
     gaussians: posterior.Posterior,
     ball: balls.Ball,
-    bounds: Bounds,
+    bounds: Records,
 ) -> Parts:
     drift = DRIFT
     if life := settings.half_life:
         drift = drift._replace(leap=min(drift.leap, float(life)), fading=math.log(2) / life)
     ball = ball._replace(fading=drift.fading or math.log(2) / (4 * WINDOW))
-    return Parts(
-        basis, gaussians, drift, ball, features.PROBES * settings.ball, bounds, optimism_for(tree.size[ROOT])
-    )
+    return Parts(basis, gaussians, drift, ball, features.PROBES * settings.ball, bounds)
 
 
 def needs_refit(fitted: Fitted) -> bool:
@@ -127,8 +124,7 @@ def regrown(old: Fitted, tree: Tree, moved: Ints) -> Fitted:
     if not old.can_replay:
         items = np.flatnonzero((old.tree.kind == ITEM) & (moved != NO_NODE))
         by_item = carry.weight_map(old.tree.centre[items], tree.centre[moved[items]])
-        carry.carry(before, parts.posterior, moved, np.eye(len(basis.power)), by_item, basis.power)
-        carry.keep_item_means(old.tree, before, tree, parts.posterior, moved)
+        carry.carry(before, parts.posterior, moved, np.eye(len(basis.power)), by_item)
     history, guard = History([(contexts, events)]), Guard(*map(np.copy, old.guard))
     return _relearned(replace(old, tree=tree, parts=parts, history=history, guard=guard), old)
 
@@ -136,15 +132,15 @@ def regrown(old: Fitted, tree: Tree, moved: Ints) -> Fitted:
 def followed(old: Fitted, tree: Tree, changed: Ints) -> Fitted:
     """After an edit of the tree. The old arrays are changed."""
     parts, nodes = old.parts, len(tree.kind)
-    gaussians = posterior.with_room(parts.posterior, nodes)
-    bounds = parts.bounds._replace(nodes=grown(parts.bounds.nodes, nodes))
+    gaussians = parts.posterior._replace(nodes=grown(parts.posterior.nodes, nodes))
+    bounds = grown(parts.bounds, nodes)
     added = posterior.add_nodes(gaussians, tree, clusters=old.settings.tree)
     parts = assembled(old.settings, tree, parts.basis, gaussians, parts.ball, bounds)
     new = replace(old, tree=tree, parts=parts)
     stale = np.r_[changed, added].astype(np.int32)
     if len(stale) > nodes // 16:  # one pass over the tree is then quicker than a climb from each
         return refreshed(new)
-    refresh_all(tree, gaussians, parts.drift, parts.optimism, bounds, stale, True)
+    refresh_all(tree, parts, stale, True, np.zeros_like(parts.basis.power))
     return new
 
 
@@ -207,7 +203,7 @@ def _untrained(
         len(tree.kind), priors.weight_variances(prior, basis), basis.power, axis_variances
     )
     posterior.add_nodes(gaussians, tree, clusters=settings.tree)
-    return assembled(settings, tree, basis, gaussians, _emptied(basis, ball), new_bounds(gaussians))
+    return assembled(settings, tree, basis, gaussians, _emptied(basis, ball), np.zeros(len(tree.kind), BOUND))
 
 
 def _emptied(basis: features.Basis, old: balls.Ball | None) -> balls.Ball:
@@ -227,43 +223,34 @@ def _carry_to_new_features(old: Fitted, new: Fitted, rows: Floats, events: Recor
         np.arange(len(old.tree.kind), dtype=np.int32),
         np.eye(len(before.shared.axis_variances)),
     )
-    carry.carry(before, after, unmoved, by_context, by_item, basis.power)
+    carry.carry(before, after, unmoved, by_context, by_item)
     if new.payoff_scale[:2] != old.payoff_scale[:2]:
-        shift = _log_odds(new.payoff_scale, events) - _log_odds(old.payoff_scale, events)
-        after.slots[posterior.INTERCEPT] += shift, posterior.FIRST_INTERCEPT[1]
+        was, now = (
+            mean_log_odds(each.payoff_scale.normalised(events["payoff"]).clip(0, 1)) for each in (old, new)
+        )
+        after.slots[posterior.INTERCEPT] += now - was, 1
 
 
 def _relearned(new: Fitted, old: Fitted) -> Fitted:
     """Put the history in the ball, and if the posterior was not carried, learn it again."""
-    if old.can_replay:
-        # Slots and items are slow to sort out which earned what, so each replay starts from the last.
-        means = old.parts.posterior.slots[: posterior.SLOTS, 0]
-        new.parts.posterior.slots[: posterior.SLOTS, 0] = (means - means[0]) * (means != 0)
     _pass_history(new, training.REPLAY if old.can_replay else training.REMEMBER)
-    rebalance(new.tree, new.parts.posterior)
     return refreshed(replace(new, history=History(list(new.history.parts), new.history.joined)))
 
 
 def _pass_history(fitted: Fitted, mode: int) -> None:
     (contexts, events), parts, scale = fitted.history.events(), fitted.parts, fitted.payoff_scale
     events["payoff"], scratch = scale.normalised(events["payoff"]), training.new_scratch(parts)
-    if mode == training.REPLAY and not fitted.settings.half_life and too_small(fitted.tree, parts.posterior):
-        order = shuffled_lists(events, np.random.default_rng([fitted.seed, fitted.events]))
-        contexts, events = contexts[order], events[order]
+    if mode == training.REPLAY and len(events):
+        parts.posterior.slots[:] = first_slots(events, events["payoff"].clip(0, 1))
     training.train(fitted.tree, parts, fitted.guard, scratch, contexts, events, NO_USERS, scale.weight, mode)
 
 
 def refreshed(fitted: Fitted) -> Fitted:
-    parts, upwards = fitted.parts, outline(fitted.tree).nodes[::-1].copy()
-    refresh_all(fitted.tree, parts.posterior, parts.drift, parts.optimism, parts.bounds, upwards, False)
+    refresh_all(
+        fitted.tree, fitted.parts, outline(fitted.tree).nodes, False, np.zeros_like(fitted.parts.basis.power)
+    )
     return fitted
 
 
 def _axis_variances(settings: AdaptiveSettings, tree: Tree) -> Floats:
     return posterior.axis_variances_of(tree)[: tree.centre.shape[1] * settings.shared]
-
-
-def _log_odds(scale: payoffs.PayoffScale, events: Records) -> float:
-    """Of the mean payoff."""
-    mean: Doubles = scale.normalised(events["payoff"]).clip(0, 1).mean().clip(1e-7, 1 - 1e-7)
-    return float(np.log(mean / (1 - mean)))

@@ -20,7 +20,9 @@ from bandwood.policies.adaptive.model.likelihood import match_moments, sigmoid
 from bandwood.policies.adaptive.model.payoffs import PayoffScale
 from bandwood.policies.adaptive.model.posterior import SLOTS
 from bandwood.policies.adaptive.scoring import (
+    BOTH,
     GIVEN,
+    MENU,
     MOST_CANDIDATES,
     SCORE,
     TAIL_WEIGHT,
@@ -59,15 +61,7 @@ class AdaptiveLearner:
         fitted, most = self.fitted, len(contexts) * MOST_CANDIDATES
         out = Scored(np.zeros(len(contexts) + 1, np.int64), np.empty(most, np.int32), np.empty((4, most)))
         requests, draws = tail_shares(float(fitted.guard.traffic["paid"][0]), int(fitted.tree.size[ROOT]))
-        _score(
-            fitted.tree,
-            allowed,
-            fitted.parts,
-            self._workspace(),
-            np.ascontiguousarray(contexts),
-            requests,
-            out,
-        )
+        self._score(allowed, contexts, MENU, requests, out)
         spread = uniform_share(float(fitted.settings.spread), fitted.events, silent=self.holding_back)
         items, values = out.items[: out.starts[-1]], out.values[:, : out.starts[-1]]
         scores = fitted.payoff_scale.restored(values[SCORE])
@@ -80,6 +74,14 @@ class AdaptiveLearner:
         """The mean and variance of each item's log-odds in the top slot. `context` is one row."""
         values = self._values(np.atleast_2d(context), np.array([0, len(items)]), items)
         return values[WEIGHT], values[VARIANCE]
+
+    def shortlist(self, context: Floats, allowed: Allowed, items: Ints) -> tuple[Ints, Doubles, Doubles]:
+        """The items and then the search's other finds, with what `log_odds` gives for them."""
+        room, starts = len(items) + MOST_CANDIDATES, np.array([0, len(items)])
+        out = Scored(starts, np.empty(room, np.int32), np.empty((3, room)))
+        out.items[: len(items)] = items
+        self._score(allowed, context[None], BOTH, 0.0, out)
+        return out.items[: starts[1]], out.values[WEIGHT, : starts[1]], out.values[VARIANCE, : starts[1]]
 
     def explain(self, context: Floats, item: int) -> dict[str, float]:
         """The model's terms add up in log-odds, so its payoff is divided among them in proportion."""
@@ -179,13 +181,9 @@ class AdaptiveLearner:
 
     def _values(self, contexts: Floats, starts: Longs, items: Ints) -> Doubles:
         out = Scored(starts, np.ascontiguousarray(items, np.int32), np.empty((3, len(items))))
-        _score(
-            self.fitted.tree,
-            EVERYTHING,
-            self.fitted.parts,
-            self._workspace(),
-            np.ascontiguousarray(contexts),
-            GIVEN,
-            out,
-        )
+        self._score(EVERYTHING, contexts, GIVEN, 0.0, out)
         return out.values
+
+    def _score(self, allowed: Allowed, contexts: Floats, mode: int, tail_share: float, out: Scored) -> None:
+        fitted, contexts = self.fitted, np.ascontiguousarray(contexts)
+        _score(fitted.tree, allowed, fitted.parts, self._workspace(), contexts, mode, tail_share, out)

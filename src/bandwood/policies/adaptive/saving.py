@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bandwood.arrays import Flags, Longs, Records
+from bandwood.arrays import Flags, Longs, Records, aligned_copy
 from bandwood.catalog.tree import Tree
 from bandwood.context.scaling import Scaling
 from bandwood.policies.adaptive.fitting import Fitted, assembled, refreshed
@@ -17,7 +17,7 @@ from bandwood.policies.adaptive.model.payoffs import PayoffScale
 from bandwood.policies.adaptive.model.posterior import NODE, TOTALS, Posterior, Shared, empty_blocks
 from bandwood.policies.adaptive.model.priors import Priors
 from bandwood.policies.adaptive.model.sample import Sample
-from bandwood.policies.adaptive.retrieval.bounds import BOUND, Bounds, new_bounds
+from bandwood.policies.adaptive.retrieval.bounds import BOUND
 from bandwood.policies.adaptive.settings import AdaptiveSettings
 from bandwood.storage.schema import adaptive as schema
 
@@ -38,7 +38,7 @@ def stored(fitted: Fitted) -> schema.StoredAdaptive:
         "basis": _stored_basis(parts.basis),
         "posterior": _stored_posterior(parts.posterior, nodes),
         "ball": _stored_ball(parts.ball),
-        "bounds": _columns(parts.bounds.nodes[:nodes], _BOUND, weights=parts.bounds.weights),
+        "bounds": _columns(parts.bounds[:nodes], _BOUND),
         "priors": {
             "variances": priors.variances,
             "first_guess": priors.first_guess,
@@ -68,7 +68,7 @@ def restored(settings: AdaptiveSettings, tree: Tree, saved: schema.StoredAdaptiv
         saved["schedule"],
     )
     posterior, known = _posterior(saved["posterior"], basis), saved["bounds"]
-    bounds = Bounds(_records(known, _BOUND, BOUND), known["weights"]) if known else new_bounds(posterior)
+    bounds = _records(known, _BOUND, BOUND) if known else np.zeros(len(posterior.nodes), BOUND)
     fitted = Fitted(
         settings,
         saved["seed"],
@@ -107,9 +107,9 @@ def _basis(saved: schema.StoredBasis) -> Basis:
     return Basis(
         scaling,
         *maps,
-        saved["landmarks"],
+        aligned_copy(saved["landmarks"]),
         saved["sharpness"],
-        saved["to_radial"],
+        aligned_copy(saved["to_radial"]),
         saved["mean"],
         saved["power"],
     )
@@ -125,7 +125,12 @@ def _stored_posterior(posterior: Posterior, nodes: int) -> schema.StoredPosterio
         "information": float(totals["information"]),
         "rate": float(totals["rate"]),
         "slots": posterior.slots,
-        "blocks": {"mean": blocks.mean[used], "covariance": blocks.covariance[used], "prior": blocks.prior},
+        "blocks": {
+            "mean": blocks.mean[used],
+            "standalone": blocks.standalone[used],
+            "covariance": blocks.covariance[used],
+            "prior": blocks.prior,
+        },
         "shared": {"mean": shared.mean, "covariance": shared.covariance, "prior": shared.prior},
         "pair_features": shared.features,
         "pair_axes": shared.axes,
@@ -135,13 +140,14 @@ def _stored_posterior(posterior: Posterior, nodes: int) -> schema.StoredPosterio
 
 def _posterior(saved: schema.StoredPosterior, basis: Basis) -> Posterior:
     used, shared = len(saved["blocks"]["mean"]), saved["shared"]
-    blocks = empty_blocks(len(saved["nodes"]["level"]), saved["blocks"]["prior"], basis.power)
+    blocks = empty_blocks(saved["blocks"]["prior"], basis.power)
     blocks.mean[:used], blocks.covariance[:used] = saved["blocks"]["mean"], saved["blocks"]["covariance"]
+    blocks.standalone[:used] = saved["blocks"]["standalone"]
     totals = np.array(
         [(saved["known_nodes"], used, saved["clock"], saved["information"], saved["rate"])], TOTALS
     )
     pairs = saved["pair_features"], saved["pair_axes"], saved["axis_variances"]
-    gaussian = shared["mean"], shared["covariance"], shared["prior"]
+    gaussian = aligned_copy(shared["mean"]), aligned_copy(shared["covariance"]), shared["prior"]
     return Posterior(
         _records(saved["nodes"], _NODE, NODE), totals, saved["slots"], blocks, Shared(*gaussian, *pairs)
     )

@@ -9,7 +9,7 @@ from bandwood.errors import BandwoodError
 
 @dataclass(frozen=True, kw_only=True)
 class AdaptiveSettings:
-    spread: float = 0.002
+    spread: float = 0.0005
     half_life: float | None = None
     tree: bool = True
     ball: bool = True

@@ -18,17 +18,17 @@ from bandwood.policies.adaptive.model.ball import (
     new_tallies,
     remember,
 )
-from bandwood.policies.adaptive.model.features import Transformed, new_transformed, transform
+from bandwood.policies.adaptive.model.features import PROBES, Transformed, new_transformed, transform
 from bandwood.policies.adaptive.model.inference import Gains, new_gains, predict, update
 from bandwood.policies.adaptive.model.likelihood import (
     SUREST,
     bounded,
-    match_moments,
+    expected_payoff,
     sigmoid,
     weighted_moments,
 )
 from bandwood.policies.adaptive.model.payoffs import MOST_WEIGHT
-from bandwood.policies.adaptive.retrieval.bounds import refresh
+from bandwood.policies.adaptive.retrieval.bounds import catch_up, refresh
 from bandwood.policies.adaptive.retrieval.parts import Parts
 
 # What to do with events: learn new ones, learn old ones again after a refit, or only put them in the ball.
@@ -66,26 +66,30 @@ def train(
     row = 0
     while row < len(events):
         event, step = events[row], 1
+        probes = PROBES if mode == LEARN else 1
         if not (row and event["slot"] and _same(contexts[row], contexts[row - 1])):
-            transform(parts.basis, contexts[row], context)
+            transform(parts.basis, contexts[row], context, probes)
         payoff, clock = min(max(event["payoff"], 0.0), 1.0), totals["clock"]
         if mode == REMEMBER:
             clock -= events[len(events) - 1]["number"] - event["number"]
         else:
-            mean, variance = predict(tree, posterior, parts.drift, context.features, event, scratch.gains)
-            expected = match_moments(mean, variance, 0.0)[0]
+            mean, variance, length = predict(
+                tree, posterior, parts.drift, context.features, event, scratch.gains
+            )
+            expected = expected_payoff(mean, variance)
             if mode == LEARN:
                 user = users[row] if len(users) and users[row] else event["number"]
                 step = _judge(parts, guard, scratch, events[row:], user, mean, expected, payoff)
             if event["weight"]:
-                _learn(parts, scratch, event, payoff_weight, mean, variance, expected, payoff)
+                _learn(tree, parts, scratch, length, event, payoff_weight, mean, variance, expected, payoff)
         if event["weight"] and parts.probes:
-            remember(parts.ball, context, event, payoff, clock)
+            remember(parts.ball, context, event, payoff, clock, scratch.tallies.distances)
         if event["weight"] and mode == LEARN:
             # The bounds of other nodes go stale as the shared model learns, so each is refreshed in its turn.
             turn = totals["nodes"] - 1 - event["number"] % totals["nodes"]
+            catch_up(tree, parts, turn, scratch.gains.inherited)
             for node, climb in (int64(event["item"]), True), (turn, False):
-                refresh(tree, posterior, parts.drift, parts.optimism, parts.bounds, node, climb)
+                refresh(tree, parts, node, climb)
         row += step
 
 
@@ -108,10 +112,9 @@ def _judge(
         parts.posterior.slots,
     )
     event, cell = events[0], scratch.context.cells[0]
-    event["attention"] = attention = sigmoid(mean) / sigmoid(
-        mean - event["offset"] - slots[event["slot"], 0] + slots[0, 0]
-    )
+    event["attention"] = attention = sigmoid(mean) / sigmoid(mean - event["offset"] - slots[event["slot"], 0])
     tried = is_useful(ball) or event["number"] < WATCHED or not event["number"] % GLANCE
+    tried &= guard.traffic[0]["paid"] > 0  # until then, whatever predicts less would seem to help
     held = gather(ball, scratch.context, parts.probes * tried, int64(event["item"]), totals["clock"], tallies)
     sums, on_top = tallies.sums[tallies.rows[event["item"]]], bounded(expected / attention)
     corrected = bounded(attention * correct(ball, sums, on_top)[0])
@@ -128,8 +131,10 @@ def _judge(
 
 @inner_kernel
 def _learn(
+    tree: Tree,
     parts: Parts,
     scratch: Scratch,
+    length: int,
     event: Records,
     payoff_weight: float,
     mean: float,
@@ -140,8 +145,9 @@ def _learn(
     posterior, totals = parts.posterior, parts.posterior.totals[0]
     weight = event["weight"] * payoff_weight * min(max(event["payoff"], 1.0), MOST_WEIGHT)
     slope, curvature = weighted_moments(mean, variance, payoff, weight)
-    error = weight * (payoff - expected) * (payoff - expected)
-    update(posterior, parts.basis.power, scratch.gains, event["slot"], slope, curvature, error)
+    update(tree, posterior, scratch.gains, length, event["slot"], slope, curvature)
+    for node in scratch.gains.path[:length]:
+        posterior.nodes[node]["squared_error"] += weight * (payoff - expected) * (payoff - expected)
     totals["information"] += payoff_weight * expected * (1 - expected)
     totals["clock"] += 1
     totals["rate"] += (expected - totals["rate"]) / min(totals["clock"], RATE_MEMORY)

@@ -22,6 +22,7 @@ class StoredNodes(TypedDict):
     block: Ints
     prior: Floats
     mean: Floats
+    standalone: Floats
     variance: Floats
     context_effect: Floats
     context_variance: Floats
@@ -36,6 +37,12 @@ class StoredGaussians(TypedDict):
     prior: Floats
 
 
+class StoredBlocks(StoredGaussians):
+    """One for each block in use, but a prior for each level."""
+
+    standalone: Floats
+
+
 class StoredPosterior(TypedDict):
     nodes: StoredNodes
     known_nodes: int
@@ -43,9 +50,9 @@ class StoredPosterior(TypedDict):
     information: float
     rate: float
     slots: Doubles  # means and variances; the last row is the intercept's
-    blocks: StoredGaussians  # one for each block in use, but a prior for each level
+    blocks: StoredBlocks
     shared: StoredGaussians
-    pair_features: Ints
+    pair_features: Ints  # the first pairs are those of the constant, one for each axis
     pair_axes: Ints
     axis_variances: Floats
 
@@ -66,7 +73,6 @@ class StoredBounds(TypedDict):
     excess: Floats
     tail_excess: Floats
     radius: Floats
-    weights: Floats
 
 
 class StoredPriors(TypedDict):
@@ -76,12 +82,11 @@ class StoredPriors(TypedDict):
 
 
 class StoredGuard(TypedDict):
-    unpaid: Doubles  # per cell, and last for all traffic
+    unpaid: Doubles  # per cell, then for a streak, and last for all traffic
     flood: Doubles
     held: Doubles
-    traffic: list[
-        float
-    ]  # events, their payoffs, the CUSUM for a fall, the sum of `users`, its buckets in use
+    # Events, their payoffs, the CUSUM for a fall, the sum of `users`, and its buckets in use.
+    traffic: list[float]
     users: Floats
 
 

@@ -2,32 +2,20 @@
 
 import math
 
-from bandwood.arrays import Records
+from bandwood.catalog.tree import ROOT, Tree
 from bandwood.compiled import inner_kernel
+from bandwood.policies.adaptive.model.posterior import Posterior
 
-OPTIMISM = 0.35
-# The information still to come is taken to be this share of that so far, with a head start.
-HORIZON, HEAD_START = 0.12, 200.0
-CONTEXT_REACH = 0.04  # what is learned about one context helps in this share of them
-# What the inherited variances count for. A try of one item tells of its whole cluster.
-CLUSTER_WORTH, SHARED_WORTH = 2.0, 0.4
-
-
-def optimism_for(items: int) -> float:
-    """A small catalog can afford to make sure of every item."""
-    return OPTIMISM * (1 + 3 / math.sqrt(items + 36))
+OPTIMISM = 0.6
+HORIZON = 6.0  # the traffic to come, as a multiple of that so far
 
 
 @inner_kernel
-def bonus(optimism: float, information: float, variance: float, context_variance: float) -> float:
-    """Like a Gittins index, it grows with what the events to come could tell and use."""
-    horizon = HORIZON * (information + HEAD_START)
-    gain = math.log(1 + horizon * (variance + CONTEXT_REACH * context_variance))
-    return optimism * math.sqrt((variance + context_variance) * gain)
+def bonus(tree: Tree, posterior: Posterior, variance: float, breadth: float) -> float:
+    """It grows with the traffic there is for each item, as in MOSS (Audibert and Bubeck 2009).
 
-
-@inner_kernel
-def item_bonus(optimism: float, information: float, node: Records, variance: float) -> float:
-    """`variance` is that of the item's offset in this context. It is divided as it is on average."""
-    constant = variance * node["variance"] / (node["variance"] + node["context_variance"])
-    return bonus(optimism, information, constant, variance - constant)
+    `breadth` is the variance with each part counted once for every item that shares it, since one try
+    tells of them all.
+    """
+    traffic = 1 + HORIZON * posterior.totals[0]["information"] / max(tree.size[ROOT], 1)
+    return OPTIMISM * math.sqrt(variance * math.log(1 + traffic * breadth))

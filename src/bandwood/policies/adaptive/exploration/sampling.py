@@ -4,7 +4,7 @@ from bandwood.arrays import Doubles, Floats
 from bandwood.compiled import inner_kernel
 from bandwood.policies.adaptive.model.algebra import dot
 
-SOFTNESS = 0.008  # the share of its variance by which an item may trail the best and still be drawn
+SOFTNESS = 0.02  # the share of its variance by which an item may trail the best and still be drawn
 # Beyond a near tie, a log weight is this low and then falls by one for each TEMPERATURE of the gap.
 NO_TIE, TEMPERATURE = 10.0, 0.02
 BLIND_EVENTS = 20  # while it has seen about this few, the policy mostly picks at random

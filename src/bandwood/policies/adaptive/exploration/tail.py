@@ -10,9 +10,8 @@ from bandwood.compiled import inner_kernel
 
 NOT_IN_TAIL = -1e4
 DEVIATIONS = 3.0  # of the prior, by which an untried item might pass its mean
-STAKE = 0.6  # the exposure that costs an item one in log-odds
-JITTER = 0.8  # varies the order of such items between requests
-BUDGET, DECAY = 50.0, 0.8  # the share starts to fall once this much has been paid, and falls with this power
+STAKE = 0.8  # the exposure that costs an item one in log-odds
+BUDGET = 70.0  # the share has halved once this much has been paid
 LEAST_DRAWS = 0.15  # fewer requests look for such items once a smaller share of their draws would do
 
 
@@ -26,5 +25,5 @@ def tail_bonus(node: Records) -> float:
 def tail_shares(paid: float, items: int) -> tuple[float, float]:
     """The share of requests that look for little-tried items, and of their draws that go to those."""
     budget = min(BUDGET, items)
-    share = (budget / (budget + paid + 1)) ** DECAY
+    share = budget / (budget + paid + 1)
     return share / max(share, LEAST_DRAWS), max(share, LEAST_DRAWS)

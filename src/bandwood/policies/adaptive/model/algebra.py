@@ -50,3 +50,12 @@ def squared_distances(point: Floats, others: Floats, out: Floats) -> None:
         place, places = point[axis], others[axis]
         for other in range(len(out)):
             out[other] += (places[other] - place) * (places[other] - place)
+
+
+@inner_kernel
+def lowest(values: Floats) -> int:
+    """The place of the least of values that are not negative. Their bits order them, and that vectorises."""
+    least = np.int64(2**62)
+    for index in range(len(values)):
+        least = min(least, np.int64(np.float32(values[index]).view(np.int32)) << 16 | index)
+    return int(least & 0xFFFF)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Floats, Ints, Longs, Records
+from bandwood.arrays import Doubles, Floats, Ints, Longs, Records, aligned_zeros
 from bandwood.compiled import inner_kernel, shared_kernel
 from bandwood.policies.adaptive.model.algebra import fill, squared_distances
 from bandwood.policies.adaptive.model.features import PROBES, Basis, Transformed
@@ -51,14 +51,14 @@ class Tallies(NamedTuple):
 def empty_ball(basis: Basis, radii: Floats, fits: Doubles) -> Ball:
     size, cells = basis.landmarks.shape
     strengths = STRENGTHS[fits.argmax(axis=1)] * (fits.max(axis=1) > fits[:, 0] + PROOF)
-    points, entries = np.zeros((cells, size, CELL_SIZE), np.float32), np.zeros((cells, CELL_SIZE), ENTRY)
+    points, entries = aligned_zeros((cells, size, CELL_SIZE)), np.zeros((cells, CELL_SIZE), ENTRY)
     radii = np.array(np.broadcast_to(radii, (cells, 2)), np.float32, order="C")
     return Ball(points, entries, np.zeros(cells, np.int64), radii, strengths, fits.copy(), 0.0)
 
 
 def new_tallies(nodes: int) -> Tallies:
     rows = PROBES * CELL_SIZE + 1
-    sums, distances = np.zeros((rows, 2 * SCALES), np.float32), np.zeros(CELL_SIZE, np.float32)
+    sums, distances = np.zeros((rows, 2 * SCALES), np.float32), aligned_zeros(CELL_SIZE)
     return Tallies(np.zeros(nodes, np.int32), np.zeros(rows, np.int32), sums, distances)
 
 
@@ -134,11 +134,15 @@ def adapt_radii(radii: Floats, held: tuple[int, int]) -> None:
 
 
 @inner_kernel
-def remember(ball: Ball, context: Transformed, event: Records, payoff: float, clock: float) -> None:
+def remember(
+    ball: Ball, context: Transformed, event: Records, payoff: float, clock: float, distances: Floats
+) -> None:
     """Add an event to the entry for its context and item."""
     cell = context.cells[0]
     entries, points = ball.entries[cell], ball.points[cell]
-    index = _find(entries[: min(ball.written[cell], CELL_SIZE)], points, event["item"], context.point)
+    index = _find(
+        entries[: min(ball.written[cell], CELL_SIZE)], points, event["item"], context.point, distances
+    )
     if index < 0:
         index = ball.written[cell] % CELL_SIZE
         ball.written[cell] += 1
@@ -152,15 +156,12 @@ def remember(ball: Ball, context: Transformed, event: Records, payoff: float, cl
 
 
 @inner_kernel
-def _find(entries: Records, points: Floats, item: int, point: Floats) -> int:
+def _find(entries: Records, points: Floats, item: int, point: Floats, distances: Floats) -> int:
+    distances, found = distances[: len(entries)], -1
+    squared_distances(point, points, distances)
     for index in range(len(entries)):
-        if entries[index]["item"] == item:
-            axis = 0
-            while axis < len(point) and points[axis, index] == point[axis]:
-                axis += 1
-            if axis == len(point):
-                return index
-    return -1
+        found = max(found, index if (distances[index] == 0) & (entries[index]["item"] == item) else -1)
+    return found
 
 
 @inner_kernel

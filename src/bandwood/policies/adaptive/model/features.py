@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Floats, Ints
+from bandwood.arrays import Doubles, Floats, Ints, aligned_copy, aligned_zeros
 from bandwood.compiled import lean_kernel, shared_kernel
 from bandwood.context.scaling import Scaling, scale_row, scaled, unscaled
-from bandwood.policies.adaptive.model.algebra import add, multiply, squared_distances
+from bandwood.policies.adaptive.model.algebra import add, int64, lowest, multiply, squared_distances
 
 MOST_FEATURES, MOST_LINEAR = 64, 47
 FEWER_FEATURES = 48  # for a narrow context
@@ -44,12 +44,13 @@ class Transformed(NamedTuple):
 def new_transformed(basis: Basis) -> Transformed:
     size, count = basis.landmarks.shape
     lengths = len(basis.scaling.centre), len(basis.power), size, count, count
-    context, features, point, distances, closeness = (np.zeros(length, np.float32) for length in lengths)
+    context, features, point, distances, closeness = map(aligned_zeros, lengths)
     return Transformed(context, features, point, np.zeros(min(PROBES, count), np.int32), distances, closeness)
 
 
 @shared_kernel
-def transform(basis: Basis, context: Floats, out: Transformed) -> None:
+def transform(basis: Basis, context: Floats, out: Transformed, probes: int) -> None:
+    """Of the nearest landmarks, only the first `probes` are found."""
     features, distances = out.features, out.distances
     scale_row(basis.scaling, context, out.scaled)
     features[0] = 1
@@ -62,11 +63,8 @@ def transform(basis: Basis, context: Floats, out: Transformed) -> None:
         out.closeness[landmark] = (root * root) * (root * root)
     multiply(basis.to_radial, out.closeness, features[1 + len(basis.to_linear) :])
     add(features, -1.0, basis.mean)
-    for probe in range(len(out.cells)):
-        nearest = 0
-        for landmark in range(len(distances)):
-            if distances[landmark] < distances[nearest]:
-                nearest = landmark
+    for probe in range(min(probes, len(out.cells))):
+        nearest = lowest(distances)
         out.cells[probe], distances[nearest] = nearest, np.inf
 
 
@@ -83,7 +81,7 @@ def transform_all(basis: Basis, contexts: Floats) -> tuple[Floats, Ints]:
 @lean_kernel
 def _transform_all(basis: Basis, contexts: Floats, each: Transformed, features: Floats, cells: Ints) -> None:
     for row in range(len(contexts)):
-        transform(basis, contexts[row], each)
+        transform(basis, contexts[row], each, int64(1))
         cells[row] = each.cells[0]
         for feature in range(len(each.features)):
             features[row, feature] = each.features[feature]
@@ -130,7 +128,7 @@ def fit_basis(scaling: Scaling, sample: Floats, relevance: Doubles, rng: np.rand
     to_radial = _principal(closeness @ whiten, size - 1 - len(to_linear)) @ whiten.T
     features = np.c_[linear, closeness @ to_radial.T]
     parts = to_linear, to_point, landmarks.T, to_radial, np.r_[0, features.mean(0)], np.r_[1, features.var(0)]
-    single = [np.ascontiguousarray(part, np.float32) for part in parts]
+    single = [aligned_copy(part) for part in parts]
     return Basis(scaling, single[0], single[1], single[2], sharpness, *single[3:])
 
 

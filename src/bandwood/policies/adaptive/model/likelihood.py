@@ -55,6 +55,11 @@ def match_moments(mean: float, variance: float, payoff: float) -> tuple[float, f
 
 
 @inner_kernel
+def expected_payoff(mean: float, variance: float) -> float:
+    return match_moments(mean, variance, 0.0)[0]
+
+
+@inner_kernel
 def weighted_moments(mean: float, variance: float, payoff: float, weight: float) -> tuple[float, float]:
     """The slope and curvature for a payoff that counts `weight` times. At most one counts in each step."""
     shift, left = 0.0, variance

@@ -1,23 +1,26 @@
-"""The posterior over log-odds of payoff: a sum of independent Gaussian terms.
+"""The posterior over log-odds of payoff: a sum of Gaussian terms.
 
 Each node of the tree adds an offset to the items under it. A node starts with a mean and variance for the
 constant of its offset only. It earns a block, with a full covariance over all features, once it has enough
 to learn. The shared model has weights on pairs of a context feature and an item feature. Slots add too.
+
+A node *inherits* the offsets of the nodes above it, and an item also the shared model's term.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Floats, Ints, Records, grown
+from bandwood.arrays import Doubles, Floats, Ints, Records, aligned_copy, aligned_empty, aligned_zeros
 from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, ROOT, SIMILAR, UNUSED, Tree
 
 NO_BLOCK = -1
 MOST_BLOCKS = 2048
 MOST_PAIRS = 128
+UNUSUAL = 0.012  # the share of items whose prior is widened for their features
 SLOTS = 32  # slots further down count as the last of these
 INTERCEPT = SLOTS  # the row of `slots` that every event has
-FIRST_INTERCEPT = -2.0, 9.0
+FIRST_INTERCEPT = -2.0
 
 # The nodes of a level share their prior. One that only balances the tree has no level, and no offset.
 NO_LEVEL = -1
@@ -29,7 +32,8 @@ NODE = np.dtype(
         ("block", "i4"),
         ("prior", "f4"),  # the variance of the offset's constant before any event
         ("mean", "f4"),  # of that constant
-        ("variance", "f4"),
+        ("standalone", "f4"),  # its mean if the node inherited nothing
+        ("variance", "f4"),  # given what it inherits
         ("context_effect", "f4"),  # the root mean square of the rest of the offset, over contexts
         ("context_variance", "f4"),  # its variance in an average context
         ("squared_error", "f4"),  # summed over the node's events
@@ -49,10 +53,12 @@ TOTALS = np.dtype(
 
 
 class Blocks(NamedTuple):
-    mean: Floats  # (room for blocks, features)
+    mean: Floats  # (MOST_BLOCKS, features)
+    standalone: Floats
     covariance: Floats
     prior: Floats  # (levels, features): variances
     context_prior: Floats  # per level: a node's context_variance before any event
+    power: Floats  # each feature's mean square
 
 
 class Shared(NamedTuple):
@@ -75,24 +81,23 @@ class Posterior(NamedTuple):
 def untrained(nodes: int, prior: Floats, power: Floats, axis_variances: Floats) -> Posterior:
     """Room for so many nodes, which `add_nodes` then gives their priors."""
     slots = np.tile([0.0, 1.0], (SLOTS + 1, 1))
-    slots[INTERCEPT] = FIRST_INTERCEPT
-    blocks, shared = empty_blocks(nodes, prior, power), _shared(prior[SHARED], power, axis_variances)
+    slots[0], slots[INTERCEPT] = 0, (FIRST_INTERCEPT, 0)
+    blocks, shared = empty_blocks(prior, power), _shared(prior[SHARED], power, axis_variances, nodes)
     return Posterior(np.zeros(nodes, NODE), np.zeros(1, TOTALS), slots, blocks, shared)
 
 
-def empty_blocks(nodes: int, prior: Floats, power: Floats) -> Blocks:
+def empty_blocks(prior: Floats, power: Floats) -> Blocks:
     """The system only hands out the memory that comes to be used."""
-    shape = min(nodes, MOST_BLOCKS), len(power)
+    shape = MOST_BLOCKS, len(power)
     context_prior = prior[:, 1:] @ power[1:]
     return Blocks(
-        np.zeros(shape, np.float32), np.zeros((*shape, len(power)), np.float32), prior, context_prior
+        aligned_zeros(shape),
+        aligned_zeros(shape),
+        aligned_empty((*shape, len(power))),
+        prior,
+        context_prior,
+        power,
     )
-
-
-def with_room(posterior: Posterior, nodes: int) -> Posterior:
-    blocks, room = posterior.blocks, min(nodes, MOST_BLOCKS)
-    blocks = blocks._replace(mean=grown(blocks.mean, room), covariance=grown(blocks.covariance, room))
-    return posterior._replace(nodes=grown(posterior.nodes, nodes), blocks=blocks)
 
 
 def add_nodes(posterior: Posterior, tree: Tree, *, clusters: bool) -> Ints:
@@ -131,11 +136,12 @@ def _levels(tree: Tree, nodes: Ints) -> Ints:
 
 
 def _unusualness(tree: Tree, shared: Shared, items: Ints) -> Floats:
-    """An item far from the others in its features is likelier to be far from them in its payoff."""
+    """The few items with the most unusual features are cheap to try, and may be unusual in payoff too."""
     distances = np.square(tree.centre[items, : len(shared.axis_variances)]) @ _whitening(
         shared.axis_variances
     )
-    return np.asarray(distances.clip(1, 3) ** 2)
+    ranks = distances.argsort()[::-1].argsort() + 1
+    return np.asarray((UNUSUAL * len(items) * (distances > 1) / ranks).clip(1, 9))
 
 
 def _whitening(axis_variances: Floats) -> Floats:
@@ -144,10 +150,14 @@ def _whitening(axis_variances: Floats) -> Floats:
     return np.asarray(weights / max(weights @ axis_variances, 1e-9), np.float32)
 
 
-def _shared(prior: Floats, power: Floats, axis_variances: Floats) -> Shared:
-    """On the pairs that could explain the most. Each item feature is paired with the constant first."""
-    worth = np.outer(axis_variances**0.25, np.r_[1e9, (prior * power)[1:]]).ravel()
-    chosen = np.sort(np.argsort(-worth, kind="stable")[:MOST_PAIRS])
-    axes, features = np.divmod(chosen[worth[chosen] > 0].astype(np.int32), np.int32(len(power)))
+def _shared(prior: Floats, power: Floats, axis_variances: Floats, nodes: int) -> Shared:
+    """On the pairs that could explain the most. The first pair each item feature with the constant."""
+    worth = np.outer((prior * power)[1:], axis_variances**0.25).ravel()
+    most = max(min(MOST_PAIRS, 4 * nodes) - len(axis_variances), 0)
+    chosen = np.r_[
+        : len(axis_variances), len(axis_variances) + np.sort(np.argsort(-worth, kind="stable")[:most])
+    ]
+    features, axes = np.divmod(chosen.astype(np.int32), np.int32(max(len(axis_variances), 1)))
     variances = prior[features] * _whitening(axis_variances)[axes]
-    return Shared(np.zeros_like(variances), np.diag(variances), variances, features, axes, axis_variances)
+    mean, covariance = aligned_zeros(len(chosen)), aligned_copy(np.diag(variances))
+    return Shared(mean, covariance, variances, features, axes, axis_variances)

@@ -4,24 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandwood.arrays import Floats, Records
+from bandwood.arrays import Floats, Records, aligned_zeros
 from bandwood.catalog.tree import ROOT, Tree
 from bandwood.compiled import inner_kernel
-from bandwood.policies.adaptive.model.algebra import add, dot, fill, multiply
-from bandwood.policies.adaptive.model.drift import Drift, staleness
-from bandwood.policies.adaptive.model.posterior import INTERCEPT, MOST_BLOCKS, NO_BLOCK, Posterior
+from bandwood.policies.adaptive.model.algebra import dot, fill, multiply
+from bandwood.policies.adaptive.model.posterior import INTERCEPT, MOST_BLOCKS, NO_BLOCK, NO_LEVEL, Posterior
 
-PREDICTION = np.dtype(
-    [
-        ("every_item", "f8"),  # parts of the mean
-        ("clusters", "f8"),
-        ("shared", "f8"),
-        ("own", "f8"),
-        ("own_variance", "f8"),  # parts of the variance
-        ("cluster_variance", "f8"),
-        ("shared_variance", "f8"),
-    ]
-)
+# The shared model's pairs are taken as independent, which overstates its variance; this much of it counts.
+SHARED_WORTH = 0.3
+PREDICTION = np.dtype([("every_item", "f8"), ("clusters", "f8"), ("shared", "f8"), ("own", "f8")])
 
 
 class ContextCache(NamedTuple):
@@ -29,30 +20,27 @@ class ContextCache(NamedTuple):
 
     features: Floats
     weights: Floats  # what the shared model gives each item feature here
-    shared_rows: Floats  # (item features, pairs): the covariance of those weights with the shared model's
+    weight_variances: Floats  # as if its pairs were independent
     block_variances: Floats  # negative until asked for
-    pairs: Floats
     gain: Floats
 
 
 def new_context_cache(posterior: Posterior, features: Floats) -> ContextCache:
     """`features` is where each context's will be."""
-    axes, pairs = len(posterior.shared.axis_variances), len(posterior.shared.mean)
-    shapes = axes, (axes, pairs), MOST_BLOCKS, pairs, len(features)
-    return ContextCache(features, *(np.zeros(shape, np.float32) for shape in shapes))
+    axes = len(posterior.shared.axis_variances)
+    return ContextCache(features, *map(aligned_zeros, (axes, axes, MOST_BLOCKS, len(features))))
 
 
 @inner_kernel
 def prepare(posterior: Posterior, cache: ContextCache) -> None:
-    shared, features = posterior.shared, cache.features
+    shared = posterior.shared
     fill(cache.block_variances[: posterior.totals[0]["blocks"]], -1.0)
     fill(cache.weights, 0.0)
-    for axis in range(len(cache.weights)):
-        fill(cache.shared_rows[axis], 0.0)
+    fill(cache.weight_variances, 0.0)
     for pair in range(len(shared.mean)):
-        axis, feature = shared.axes[pair], features[shared.features[pair]]
+        axis, feature = shared.axes[pair], cache.features[shared.features[pair]]
         cache.weights[axis] += feature * shared.mean[pair]
-        add(cache.shared_rows[axis], np.float64(feature), shared.covariance[pair])
+        cache.weight_variances[axis] += feature * feature * shared.covariance[pair, pair]
 
 
 @inner_kernel
@@ -62,37 +50,50 @@ def offset_mean(posterior: Posterior, node: Records, cache: ContextCache) -> flo
 
 
 @inner_kernel
-def offset_variance(posterior: Posterior, drift: Drift, node: Records, cache: ContextCache) -> float:
-    """With what has drifted in since the node's last event."""
-    block, variance = node["block"], node["variance"] + node["context_variance"]
-    if block != NO_BLOCK:
-        if cache.block_variances[block] < 0:
-            multiply(posterior.blocks.covariance[block], cache.features, cache.gain)
-            cache.block_variances[block] = max(dot(cache.gain, cache.features), 0.0)
-        variance = cache.block_variances[block]
-    return float(variance + staleness(posterior, drift, node) * (node["prior"] - node["variance"]))
+def item_mean(tree: Tree, posterior: Posterior, item: int, cache: ContextCache, out: Records) -> float:
+    """In the top slot. Its parts go to `out`."""
+    nodes = posterior.nodes
+    out["every_item"] = posterior.slots[INTERCEPT, 0] + offset_mean(posterior, nodes[ROOT], cache)
+    out["own"], out["shared"] = (
+        offset_mean(posterior, nodes[item], cache),
+        dot(tree.centre[item], cache.weights),
+    )
+    out["clusters"], above = 0.0, tree.parent[item]
+    while above > ROOT:
+        out["clusters"] += offset_mean(posterior, nodes[above], cache)
+        above = tree.parent[above]
+    return float(out["every_item"] + out["clusters"] + out["shared"] + out["own"])
 
 
 @inner_kernel
-def predict_item(
-    tree: Tree, posterior: Posterior, drift: Drift, item: int, cache: ContextCache, out: Records
-) -> tuple[float, float]:
-    """The mean and variance in the top slot. Their parts go to `out`."""
-    nodes, shared, centre = posterior.nodes, posterior.shared, tree.centre[item]
-    base = posterior.slots[INTERCEPT, 0] + posterior.slots[0, 0]
-    out["every_item"] = base + offset_mean(posterior, nodes[ROOT], cache)
-    out["own"], out["shared"] = offset_mean(posterior, nodes[item], cache), dot(centre, cache.weights)
-    out["own_variance"] = offset_variance(posterior, drift, nodes[item], cache)
-    out["clusters"] = out["cluster_variance"] = variance = 0.0
-    above = tree.parent[item]
-    while above > ROOT:
-        out["clusters"] += offset_mean(posterior, nodes[above], cache)
-        out["cluster_variance"] += offset_variance(posterior, drift, nodes[above], cache)
-        above = tree.parent[above]
-    for pair in range(len(cache.pairs)):
-        cache.pairs[pair] = cache.features[shared.features[pair]] * centre[shared.axes[pair]]
+def item_variance(tree: Tree, posterior: Posterior, item: int, cache: ContextCache) -> tuple[float, float]:
+    """The variance of an item's log-odds, and the same with each cluster's part times its size.
+
+    The root's part is left out, as it is the same for all items.
+    """
+    centre, shared = tree.centre[item], np.float32(0)
     for axis in range(len(cache.weights)):
-        variance += centre[axis] * dot(cache.shared_rows[axis], cache.pairs)
-    out["shared_variance"] = max(variance, 0.0)
-    mean = out["every_item"] + out["clusters"] + out["shared"] + out["own"]
-    return mean, out["own_variance"] + out["cluster_variance"] + out["shared_variance"]
+        shared += centre[axis] * centre[axis] * cache.weight_variances[axis]
+    variance, breadth, weight, number = 0.0, 0.0, 1.0, item
+    while number > ROOT:
+        node = posterior.nodes[number]
+        if node["level"] != NO_LEVEL:
+            own = offset_variance(posterior, node, cache)
+            # The better a node is known, the less it matters what it inherits.
+            unknown = min(own / (node["prior"] + posterior.blocks.context_prior[node["level"]]), 1.0)
+            part = weight * (own + unknown * unknown * SHARED_WORTH * np.float64(shared) * (number == item))
+            variance, breadth = variance + part, breadth + part * tree.size[number]
+            weight *= unknown * unknown
+        number = tree.parent[number]
+    return variance, breadth
+
+
+@inner_kernel
+def offset_variance(posterior: Posterior, node: Records, cache: ContextCache) -> float:
+    block = node["block"]
+    if block == NO_BLOCK:
+        return float(node["variance"] + node["context_variance"])
+    if cache.block_variances[block] < 0:
+        multiply(posterior.blocks.covariance[block], cache.features, cache.gain)
+        cache.block_variances[block] = max(dot(cache.gain, cache.features), 0.0)
+    return float(cache.block_variances[block])

@@ -9,15 +9,13 @@ from bandwood.policies.adaptive.model.features import CONSTANT, LINEAR, Basis, c
 from bandwood.policies.adaptive.model.posterior import NO_BLOCK, ONE_ITEM, SHARED, Posterior
 
 # Variances of log-odds for each level: of the constant, the linear and the radial features.
-FIRST_GUESS = np.array([[0.5] * 3, [0.4, 0.05, 0.05], [0.15] * 3, [0.05] * 3, [0.015] * 3, [0.35] * 3])
+FIRST_GUESS = np.array([[3.0, 0.5, 0.5], [0.17, 0.05, 0.05], [0.2] * 3, [0.05] * 3, [0.025] * 3, [0.45] * 3])
 # Where items have no features or categories, all that sets them apart falls to their own level.
 LONE_ITEM = 1.1
 PULL = 1.5  # the first guess counts as this many weights that are known exactly
 LONGEST_STEP = 5.0
 # Most items have had a show or two, from which a wide prior cannot be told from a low intercept.
 WIDEST = 3.0, 300.0, 300.0
-# A policy that believes items alike stops trying them, and so never sees the evidence against it.
-LEAST_FOR_ITEMS = 0.17
 
 
 class Priors(NamedTuple):
@@ -47,7 +45,8 @@ def improved(priors: Priors, posterior: Posterior, basis: Basis) -> Priors:
     by_kind = kinds[:, None] == np.arange(priors.variances.shape[1])
     steps = _steps(scores @ by_kind, information @ by_kind, priors.first_guess / priors.variances)
     variances = np.minimum(priors.variances * steps, WIDEST)
-    variances[ONE_ITEM, CONSTANT] = max(variances[ONE_ITEM, CONSTANT], LEAST_FOR_ITEMS)
+    # A policy that believes items alike stops trying them, and so never sees the evidence against it.
+    variances[ONE_ITEM, CONSTANT] = max(variances[ONE_ITEM, CONSTANT], priors.first_guess[ONE_ITEM, CONSTANT])
     # What all linear features have in common is for the variances to take up.
     common = (scores @ by_kind / np.maximum(information @ by_kind, 1e-9))[:, [LINEAR]]
     linear, shares = kinds == LINEAR, column_shares(basis.to_linear)
@@ -79,7 +78,7 @@ def _steps(scores: Doubles, information: Doubles, to_guess: Doubles) -> Doubles:
 def _scores(posterior: Posterior) -> tuple[Doubles, Doubles]:
     """For each level and feature, twice the score and the Fisher information of its log prior variance."""
     nodes, blocks, shared = posterior.nodes, posterior.blocks, posterior.shared
-    nodes, sums = nodes[nodes["squared_error"] > 0], np.zeros((*blocks.prior.shape, 2))
+    nodes, sums = nodes[nodes["variance"] < nodes["prior"]], np.zeros((*blocks.prior.shape, 2))
     constants = _terms(nodes["mean"][:, None], nodes["variance"][:, None, None], nodes["prior"][:, None])
     np.add.at(sums, (nodes["level"], CONSTANT), constants[:, 0])
     levels, full = (nodes[name][nodes["block"] != NO_BLOCK] for name in ("level", "block"))

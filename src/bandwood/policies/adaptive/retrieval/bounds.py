@@ -1,20 +1,19 @@
 """What the search needs to know of a node without opening it, kept up to date from its children."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from bandwood.arrays import Floats, Ints, Records
 from bandwood.catalog.tree import ITEM, NO_NODE, Tree
 from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
-from bandwood.policies.adaptive.exploration.bonus import item_bonus
+from bandwood.policies.adaptive.exploration.bonus import bonus
 from bandwood.policies.adaptive.exploration.tail import NOT_IN_TAIL, tail_bonus
-from bandwood.policies.adaptive.model.algebra import dot, fill, int64
-from bandwood.policies.adaptive.model.drift import Drift, staleness
-from bandwood.policies.adaptive.model.posterior import Posterior
-
-SLACK = 1.5  # standard deviations by which a context may favour the best item of a cluster
+from bandwood.policies.adaptive.model.algebra import dot, int64
+from bandwood.policies.adaptive.model.drift import age
+from bandwood.policies.adaptive.model.inference import settle, summarise
+from bandwood.policies.adaptive.model.posterior import NO_BLOCK, NO_LEVEL
+from bandwood.policies.adaptive.retrieval.parts import Parts
 
 BOUND = np.dtype(
     [
@@ -25,71 +24,61 @@ BOUND = np.dtype(
 )
 
 
-class Bounds(NamedTuple):
-    nodes: Records
-    weights: Floats  # what the shared model gives each item feature in an average context
-
-
-def new_bounds(posterior: Posterior) -> Bounds:
-    return Bounds(np.zeros(len(posterior.nodes), BOUND), np.zeros_like(posterior.shared.axis_variances))
-
-
 @lean_kernel
-def refresh_all(
-    tree: Tree,
-    posterior: Posterior,
-    drift: Drift,
-    optimism: float,
-    bounds: Bounds,
-    nodes: Ints,
-    climb: bool,
-) -> None:
-    """Bring these nodes up to date in order, and with `climb`, all above each."""
-    for node in nodes:
-        refresh(tree, posterior, drift, optimism, bounds, int64(node), climb)
+def refresh_all(tree: Tree, parts: Parts, nodes: Ints, climb: bool, inherited: Floats) -> None:
+    """Bring these nodes up to date, and with `climb`, all above each. Else parents must come first."""
+    for node in nodes[: len(nodes) * (not climb)]:
+        catch_up(tree, parts, int64(node), inherited)
+    for node in nodes[::-1]:
+        refresh(tree, parts, int64(node), climb)
+        while node != NO_NODE:
+            parts.bounds[node]["radius"] = _radius(tree, parts.bounds, int64(node))
+            node = tree.parent[node] if climb else NO_NODE
+
+
+@inner_kernel
+def catch_up(tree: Tree, parts: Parts, number: int, inherited: Floats) -> None:
+    """Apply to a node all that has happened elsewhere since its last event."""
+    node = parts.posterior.nodes[number]
+    if node["level"] != NO_LEVEL and node["variance"] < node["prior"]:
+        age(parts.posterior, parts.drift, number)
+        settle(tree, parts.posterior, number, inherited)
+        if node["block"] != NO_BLOCK:
+            summarise(parts.posterior, node)
 
 
 @shared_kernel
-def refresh(
-    tree: Tree,
-    posterior: Posterior,
-    drift: Drift,
-    optimism: float,
-    bounds: Bounds,
-    number: int,
-    climb: bool,
-) -> None:
+def refresh(tree: Tree, parts: Parts, number: int, climb: bool) -> None:
     """Without a context the bounds are exact, until the shared model moves on."""
-    shared, information = posterior.shared, posterior.totals[0]["information"]
-    fill(bounds.weights, 0.0)
-    for pair in range(len(shared.mean)):
-        if shared.features[pair] == 0:
-            bounds.weights[shared.axes[pair]] = shared.mean[pair]
+    posterior = parts.posterior
+    weights = posterior.shared.mean[: len(posterior.shared.axis_variances)]
     while number != NO_NODE:
-        node, bound = posterior.nodes[number], bounds.nodes[number]
+        bound = parts.bounds[number]
         if tree.kind[number] == ITEM:
-            drifted = staleness(posterior, drift, node) * (node["prior"] - node["variance"])
-            variance = node["variance"] + node["context_variance"] + drifted
-            bound["excess"] = item_bonus(optimism, information, node, variance)
+            node = posterior.nodes[number]
+            variance = node["variance"] + node["context_variance"]
+            bound["excess"] = bonus(tree, posterior, variance, variance)
             bound["tail_excess"] = bound["excess"] + tail_bonus(node)
         else:
-            _from_children(tree, posterior, bounds, number)
+            best, with_tail, child = NOT_IN_TAIL, NOT_IN_TAIL, tree.first_child[number]
+            while child != NO_NODE:
+                if tree.size[child]:
+                    node = posterior.nodes[child]
+                    mean = node["mean"] + node["context_effect"] + dot(tree.centre[child], weights)
+                    best = max(best, mean + parts.bounds[child]["excess"])
+                    with_tail = max(with_tail, mean + parts.bounds[child]["tail_excess"])
+                child = tree.next_sibling[child]
+            own = dot(tree.centre[number], weights)
+            bound["excess"], bound["tail_excess"] = best - own, with_tail - own
         number = tree.parent[number] if climb else NO_NODE
 
 
 @inner_kernel
-def _from_children(tree: Tree, posterior: Posterior, bounds: Bounds, number: int) -> None:
-    centre, child = tree.centre[number], tree.first_child[number]
-    best, with_tail, squares = NOT_IN_TAIL, NOT_IN_TAIL, 0.0
+def _radius(tree: Tree, bounds: Records, number: int) -> float:
+    centre, child, squares = tree.centre[number], tree.first_child[number], 0.0
     while child != NO_NODE:
-        if tree.size[child]:
-            node, bound, own = posterior.nodes[child], bounds.nodes[child], tree.centre[child]
-            mean = node["mean"] + SLACK * node["context_effect"] + dot(own, bounds.weights)
-            best = max(best, mean + bound["excess"])
-            with_tail = max(with_tail, mean + bound["tail_excess"])
-            apart = dot(own, own) - 2 * dot(own, centre) + dot(centre, centre)
-            squares += tree.size[child] * (bound["radius"] * bound["radius"] + max(apart, 0.0))
+        own, radius = tree.centre[child], bounds[child]["radius"]
+        apart = dot(own, own) - 2 * dot(own, centre) + dot(centre, centre)
+        squares += tree.size[child] * (radius * radius + max(apart, 0.0))
         child = tree.next_sibling[child]
-    bounds.nodes[number]["excess"] = best - dot(centre, bounds.weights)
-    bounds.nodes[number]["tail_excess"] = with_tail - dot(centre, bounds.weights)
-    bounds.nodes[number]["radius"] = math.sqrt(squares / max(tree.size[number], 1))
+    return math.sqrt(squares / max(tree.size[number], 1))

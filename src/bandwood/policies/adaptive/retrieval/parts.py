@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from bandwood.arrays import Records
 from bandwood.policies.adaptive.model.ball import Ball
 from bandwood.policies.adaptive.model.drift import Drift
 from bandwood.policies.adaptive.model.features import Basis
 from bandwood.policies.adaptive.model.posterior import Posterior
-from bandwood.policies.adaptive.retrieval.bounds import Bounds
 
 
 class Parts(NamedTuple):
@@ -15,5 +15,4 @@ class Parts(NamedTuple):
     drift: Drift
     ball: Ball
     probes: int  # the cells that a ball looks in; 0 turns it off
-    bounds: Bounds
-    optimism: float  # scales the upper bound's bonus
+    bounds: Records  # per node

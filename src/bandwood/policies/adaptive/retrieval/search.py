@@ -9,13 +9,13 @@ from bandwood.arrays import Records
 from bandwood.catalog.allowed import Allowed, count, count_anywhere
 from bandwood.catalog.tree import ITEM, NO_NODE, ROOT, Tree
 from bandwood.compiled import inner_kernel
-from bandwood.policies.adaptive.exploration.bonus import CLUSTER_WORTH, bonus
+from bandwood.policies.adaptive.exploration.bonus import bonus
 from bandwood.policies.adaptive.exploration.sampling import hashed_uniform
-from bandwood.policies.adaptive.exploration.tail import JITTER, NOT_IN_TAIL
+from bandwood.policies.adaptive.exploration.tail import NOT_IN_TAIL
 from bandwood.policies.adaptive.model.algebra import dot, int64
 from bandwood.policies.adaptive.model.ball import SAME, WIDE, Ball, Tallies
+from bandwood.policies.adaptive.model.posterior import SIMILAR_ITEMS
 from bandwood.policies.adaptive.model.prediction import ContextCache, offset_mean, offset_variance
-from bandwood.policies.adaptive.retrieval.bounds import SLACK
 from bandwood.policies.adaptive.retrieval.parts import Parts
 
 BEAM = 12  # clusters kept at each depth, and items at the end
@@ -54,7 +54,7 @@ def search(
     """
     posterior, best = parts.posterior, out.items[:BEAM]
     filtered = allowed.listed or allowed.top != ROOT or count(tree, allowed, ROOT) < tree.size[ROOT]
-    slack, jitter = SLACK * _context_pull(parts, cache), JITTER if tail else TIE
+    slack, jitter = _context_pull(parts, cache), 1.0 if tail else TIE
     beam, following, items, clusters = out.beam[:BEAM], out.next_beam[:BEAM], 0, 1
     beam[0]["node"], beam[0]["mean"], beam[0]["variance"] = allowed.top, 0, 0
     while clusters:
@@ -64,12 +64,15 @@ def search(
                 break
             variance, child = np.float64(cluster["variance"]), tree.first_child[cluster["node"]]
             if cluster["node"] != allowed.top:
-                variance += offset_variance(posterior, parts.drift, posterior.nodes[cluster["node"]], cache)
-            inherited = bonus(
-                parts.optimism, posterior.totals[0]["information"], CLUSTER_WORTH * variance, 0.0
-            )
+                node = posterior.nodes[cluster["node"]]
+                # Clusters of similar items are many and matter less, so their average variance will do.
+                average = node["variance"] + node["context_variance"]
+                variance += (
+                    average if node["level"] == SIMILAR_ITEMS else offset_variance(posterior, node, cache)
+                )
+            inherited = bonus(tree, posterior, variance, variance * tree.size[cluster["node"]])
             while child != NO_NODE:
-                bound = parts.bounds.nodes[child]
+                bound = parts.bounds[child]
                 excess = bound["tail_excess"] if tail else bound["excess"]
                 if (
                     tree.size[child]
@@ -114,7 +117,7 @@ def _context_pull(parts: Parts, cache: ContextCache) -> float:
     """The standard deviation over the catalog of what this context changes in the shared model."""
     squares = 0.0
     for axis in range(len(cache.weights)):
-        change = cache.weights[axis] - parts.bounds.weights[axis]
+        change = cache.weights[axis] - parts.posterior.shared.mean[axis]
         squares += change * change * parts.posterior.shared.axis_variances[axis]
     return math.sqrt(squares)
 
