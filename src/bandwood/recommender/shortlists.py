@@ -18,8 +18,7 @@ MOST_TRIED = 32  # of behaviour's candidates, of the items that have earned most
 def shortlist(model: Model, context: Floats, allowed: Allowed, items: Ints) -> tuple[Ints, Doubles, Doubles]:
     """These items and then the policy's own, with the mean and variance of its log-odds for each."""
     if learner := model.adaptive:
-        items = _distinct(items, learner.menu(context[None], allowed).nodes)
-        return items, *learner.log_odds(context, items)
+        return learner.shortlist(context, allowed, items)
     tree, found = model.catalog.tree, []
     # A baseline's menu may hold clusters, for each of which some of its items stand.
     for node in model.learner.menu(context[None], allowed).nodes.tolist():
@@ -27,11 +26,8 @@ def shortlist(model: Model, context: Floats, allowed: Allowed, items: Ints) -> t
         inside = count_anywhere(tree, allowed, node)
         found += [nth_item(tree, allowed, start, rank) for rank in range(0, inside, inside // MOST_TRIED + 1)]
     items = _distinct(items, np.array(found, np.int32))
-    return (
-        items,
-        logit(model.learner.expect(context[None].repeat(len(items), 0), items)),
-        np.zeros(len(items)),
-    )
+    expected = model.learner.expect(context[None].repeat(len(items), axis=0), items)
+    return items, logit(expected), np.zeros(len(items))
 
 
 def with_valuable(
