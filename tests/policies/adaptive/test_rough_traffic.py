@@ -74,6 +74,13 @@ def test_a_burst_of_clicks_is_held_back_but_a_lasting_rise_is_learned(site):
     assert site.learn([0] * 15_000, items=5, rates=1).scores()[0, 5] > 0.8
 
 
+def test_the_clicks_that_come_before_a_burst_is_noticed_are_taken_back():
+    site, segments = Site(ball=False), np.arange(12_000) % SEGMENTS
+    before = site.learn(segments, items=np.where(np.arange(12_000) < 90, 5, segments)).scores()[0, 5]
+    assert site.learn([0] * 4, items=5, rates=1).scores()[0, 5] > before + 0.05
+    assert site.learn([0] * 100, items=5, rates=1).scores()[0, 5] < before + 0.02
+
+
 def test_lists_that_are_clicked_from_top_to_bottom_teach_nothing(site):
     before = site.scores()
     for _ in range(200):

@@ -3,10 +3,12 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from bandwood.arrays import Floats, Longs, Records
 from bandwood.catalog.tree import Tree
 from bandwood.compiled import inner_kernel, lean_kernel
-from bandwood.policies.adaptive.guard import Guard, admits, suspect_events, tastes_changed
+from bandwood.policies.adaptive.guard import ADMIT, HOLD, Guard, tastes_changed, verdict
 from bandwood.policies.adaptive.model.algebra import int64
 from bandwood.policies.adaptive.model.ball import (
     Tallies,
@@ -28,6 +30,7 @@ from bandwood.policies.adaptive.model.likelihood import (
     weighted_moments,
 )
 from bandwood.policies.adaptive.model.payoffs import MOST_WEIGHT
+from bandwood.policies.adaptive.model.posterior import Posterior
 from bandwood.policies.adaptive.retrieval.bounds import catch_up, refresh
 from bandwood.policies.adaptive.retrieval.parts import Parts
 
@@ -63,34 +66,31 @@ def train(
 ) -> None:
     """The events' payoffs are normalised. One above 1 counts as that many payoffs of 1."""
     posterior, totals, context = parts.posterior, parts.posterior.totals[0], scratch.context
-    row = 0
-    while row < len(events):
-        event, step = events[row], 1
-        probes = PROBES if mode == LEARN else 1
+    for row in range(len(events)):
+        event, clock, sign = events[row], totals["clock"], ADMIT
         if not (row and event["slot"] and _same(contexts[row], contexts[row - 1])):
-            transform(parts.basis, contexts[row], context, probes)
-        payoff, clock = min(max(event["payoff"], 0.0), 1.0), totals["clock"]
+            transform(parts.basis, contexts[row], context, PROBES if mode == LEARN else 1)
+        payoff = min(max(event["payoff"], 0.0), 1.0)
         if mode == REMEMBER:
             clock -= events[len(events) - 1]["number"] - event["number"]
         else:
-            mean, variance, length = predict(
-                tree, posterior, parts.drift, context.features, event, scratch.gains
-            )
-            expected = expected_payoff(mean, variance)
+            found = predict(tree, posterior, parts.drift, context.features, event, scratch.gains)
+            expected = expected_payoff(found[0], found[1])
             if mode == LEARN:
                 user = users[row] if len(users) and users[row] else event["number"]
-                step = _judge(parts, guard, scratch, events[row:], user, mean, expected, payoff)
-            if event["weight"]:
-                _learn(tree, parts, scratch, length, event, payoff_weight, mean, variance, expected, payoff)
+                sign = _judge(parts, guard, scratch, events[row:], user, found[0], expected, payoff)
+            if sign != HOLD:
+                weight = payoff_weight * (event["weight"] if sign == ADMIT else -1.0)
+                _learn(tree, posterior, scratch.gains, event, found, weight, expected)
+                totals["information"] += payoff_weight * expected * (1 - expected)
         if event["weight"] and parts.probes:
             remember(parts.ball, context, event, payoff, clock, scratch.tallies.distances)
-        if event["weight"] and mode == LEARN:
-            # The bounds of other nodes go stale as the shared model learns, so each is refreshed in its turn.
+        if mode == LEARN and sign != HOLD:
+            # Other nodes go stale as their clusters and the shared model learn, so each has its turn.
             turn = totals["nodes"] - 1 - event["number"] % totals["nodes"]
             catch_up(tree, parts, turn, scratch.gains.inherited)
             for node, climb in (int64(event["item"]), True), (turn, False):
                 refresh(tree, parts, node, climb)
-        row += step
 
 
 @inner_kernel
@@ -104,54 +104,49 @@ def _judge(
     expected: float,
     payoff: float,
 ) -> int:
-    """Fill in the first event's attention, and its weight if it counts. Returns the events judged."""
-    ball, tallies, totals, slots = (
-        parts.ball,
-        scratch.tallies,
-        parts.posterior.totals[0],
-        parts.posterior.slots,
-    )
+    """The guard's verdict on the first event. Fills in its attention, and its weight if it is admitted."""
+    ball, tallies, totals = parts.ball, scratch.tallies, parts.posterior.totals[0]
     event, cell = events[0], scratch.context.cells[0]
-    event["attention"] = attention = sigmoid(mean) / sigmoid(mean - event["offset"] - slots[event["slot"], 0])
+    usual = sigmoid(mean - event["offset"] - parts.posterior.slots[event["slot"], 0])
+    event["attention"] = attention = sigmoid(mean) / usual
     tried = is_useful(ball) or event["number"] < WATCHED or not event["number"] % GLANCE
     tried &= guard.traffic[0]["paid"] > 0  # until then, whatever predicts less would seem to help
     held = gather(ball, scratch.context, parts.probes * tried, int64(event["item"]), totals["clock"], tallies)
     sums, on_top = tallies.sums[tallies.rows[event["item"]]], bounded(expected / attention)
     corrected = bounded(attention * correct(ball, sums, on_top)[0])
-    suspects = 0 if event["slot"] else suspect_events(guard, events, bounded(totals["rate"]), corrected)
-    if suspects or not admits(guard, cell, user, totals["rate"], corrected, payoff):
-        return max(suspects, 1)
-    event["weight"] = max(learn_strengths(ball, sums, on_top, attention, payoff), SUREST)
-    if tried:
-        adapt_radii(ball.radii[cell], held)
-    if tastes_changed(guard, corrected, payoff):
-        totals["clock"] += parts.drift.leap
-    return 1
+    sign = verdict(guard, events, cell, user, bounded(totals["rate"]), corrected)
+    if sign == ADMIT:
+        event["weight"] = max(learn_strengths(ball, sums, on_top, attention, payoff), SUREST)
+        if tried:
+            adapt_radii(ball.radii[cell], held)
+        if tastes_changed(guard, corrected, payoff):
+            totals["clock"] += parts.drift.leap
+    return sign
 
 
 @inner_kernel
 def _learn(
     tree: Tree,
-    parts: Parts,
-    scratch: Scratch,
-    length: int,
+    posterior: Posterior,
+    gains: Gains,
     event: Records,
-    payoff_weight: float,
-    mean: float,
-    variance: float,
+    prediction: tuple[float, float, int],
+    weight: float,
     expected: float,
-    payoff: float,
 ) -> None:
-    posterior, totals = parts.posterior, parts.posterior.totals[0]
-    weight = event["weight"] * payoff_weight * min(max(event["payoff"], 1.0), MOST_WEIGHT)
-    slope, curvature = weighted_moments(mean, variance, payoff, weight)
-    update(tree, posterior, scratch.gains, length, event["slot"], slope, curvature)
-    for node in scratch.gains.path[:length]:
-        posterior.nodes[node]["squared_error"] += weight * (payoff - expected) * (payoff - expected)
-    totals["information"] += payoff_weight * expected * (1 - expected)
+    """A negative weight moves the means the other way."""
+    (mean, variance, length), totals = prediction, posterior.totals[0]
+    payoff, size = (
+        min(max(event["payoff"], 0.0), 1.0),
+        abs(weight) * min(max(event["payoff"], 1.0), MOST_WEIGHT),
+    )
+    slope, curvature = weighted_moments(mean, variance, payoff, size)
+    update(tree, posterior, gains, length, event["slot"], np.sign(weight) * slope, curvature * (weight > 0))
+    for node in gains.path[:length]:
+        posterior.nodes[node]["squared_error"] += size * (payoff - expected) * (payoff - expected)
     totals["clock"] += 1
     totals["rate"] += (expected - totals["rate"]) / min(totals["clock"], RATE_MEMORY)
-    posterior.nodes[event["item"]]["exposure"] += weight * totals["rate"] * event["attention"]
+    posterior.nodes[event["item"]]["exposure"] += size * totals["rate"] * event["attention"]
 
 
 @inner_kernel

@@ -19,10 +19,10 @@ def upgrade(state: State) -> State:
         return state
     old = state["learner"]
     totals = {name: column[0].item() for name, column in old["totals"].items()}
-    schedule, events, watches = old["schedule"], totals["events"], len(old["ball"]["written"]) + 2
+    schedule, events, watches = old["schedule"], totals["events"], len(old["ball"]["written"]) + 1
     priors = {name: _by_new_level(old["priors"][name]) for name in ("variances", "first_guess")}
     guard = {name: np.zeros(watches) for name in ("unpaid", "flood", "held")}
-    traffic = [float(events), totals["rate"] * events, 0.0, 0.0, 0.0]
+    traffic = [float(events), totals["rate"] * events, *[0.0] * 5]
     learner = {
         "seed": schedule["seed"],
         "basis": _basis(old["basis"]) | old["scaling"],

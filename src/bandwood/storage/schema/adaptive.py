@@ -82,10 +82,11 @@ class StoredPriors(TypedDict):
 
 
 class StoredGuard(TypedDict):
-    unpaid: Doubles  # per cell, then for a streak, and last for all traffic
+    unpaid: Doubles  # per cell, and last for all traffic
     flood: Doubles
     held: Doubles
-    # Events, their payoffs, the CUSUM for a fall, the sum of `users`, and its buckets in use.
+    # Events, their payoffs, the CUSUM for a fall, suspect events left of a list, payoffs let through before
+    # a flood, the sum of `users`, and its buckets in use.
     traffic: list[float]
     users: Floats
 
