@@ -44,8 +44,8 @@ def _usual(values: Doubles) -> Doubles:
     # Strays are a small share of the values, or of the distinct values.
     distinct = np.unique(values)
     for counted, share in (distinct, 0.75), (values, 0.9):
-        median = np.median(counted)
-        if deviation := np.quantile(np.abs(counted - median), share, method="lower"):
+        median = (counted[len(counted) // 2] + counted[~(len(counted) // 2)]) / 2
+        if deviation := np.sort(np.abs(counted - median))[int(share * (len(counted) - 1))]:
             # A few values may lie close together by chance.
             deviation = max(deviation, abs(median)) if len(distinct) < FEW else deviation
             values = values[np.abs(values - median) <= STRAY * deviation]
