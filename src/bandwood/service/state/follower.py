@@ -27,7 +27,7 @@ from bandwood.service.stores.records import Record
 log = logging.getLogger("bandwood")
 
 SLICE = 0.001  # seconds of work between requests, while the replica keeps up
-LONGEST_SLICE = 0.03
+LONGEST_SLICE = 0.015  # learning may take four of these when it is far behind
 PAUSE = 0.001
 DECISIONS_AT_ONCE = 16
 FAIR_BACKLOG = 2500  # with so many decisions to learn, learning takes as much time as everything else
