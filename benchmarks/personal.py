@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from bandwood import Recommender
 from bandwood.recommender.events import Decided, Finished
@@ -23,6 +24,13 @@ AISLE = 200  # items
 VISIT = 5  # events
 REQUESTS = 2000
 START = 1_700_000_000
+# ALS has two pools of threads, which can get in each other's way.
+ALS_THREADS = {
+    "as installed": None,
+    "one thread": 1,
+    "one for BLAS": {"blas": 1},
+    "one for OpenMP": {"openmp": 1},
+}
 
 
 def catalog(items):
@@ -98,19 +106,28 @@ def als(items, log, askers):
 
     places = log["user"].to_numpy(), log["item"].to_numpy()
     matrix = csr_matrix((np.ones(len(log), np.float32), places), (places[0].max() + 1, items))
-    model, start = AlternatingLeastSquares(64, random_state=0), time.perf_counter()
-    model.fit(matrix, show_progress=False)
-    fit = time.perf_counter() - start
-    return fit, median_us(lambda user: model.recommend(user, matrix[user], 10, recalculate_user=True), askers)
+    with threadpool_limits(1, "blas"):  # as implicit advises; it has threads of its own
+        model, start = AlternatingLeastSquares(64, random_state=0), time.perf_counter()
+        model.fit(matrix, show_progress=False)
+        fit = time.perf_counter() - start
+
+    def request_us(threads):
+        with threadpool_limits(threads):
+            return median_us(
+                lambda user: model.recommend(user, matrix[user], 10, recalculate_user=True), askers
+            )
+
+    return fit, {name: request_us(threads) for name, threads in ALS_THREADS.items()}
 
 
 def compare(items, users):
     log = events(items, users, 2_000_000)
     askers = log["user"].sample(REQUESTS, seed=0).to_list()
     fit, request = ours(items, log, askers)
-    their_fit, their_request = als(items, log, askers[:300])
+    their_fit, their_requests = als(items, log, askers[:300])
     print(f"ALS fits in {their_fit:.1f} s; bandwood takes {fit / their_fit:.2f}x that")
-    print(f"ALS recommends in {their_request:.0f} us; bandwood is {their_request / request:.1f}x faster")
+    for threads, theirs in their_requests.items():
+        print(f"ALS recommends in {theirs:.0f} us ({threads}); bandwood is {theirs / request:.1f}x faster")
 
 
 def memory(items=100_000, users=1_000_000, piece=1_000_000):
