@@ -24,7 +24,7 @@ MOST_SHOWS = 256  # an entry remembers about this many of its latest
 # The strengths tried: variances of an item's log-odds from one ball to the next.
 STRENGTHS = np.r_[0, np.geomspace(0.03, 1000, 10)]
 STRENGTH_MEMORY = 0.9999
-PROOF = 1.5  # the log likelihood ratio by which a strength must beat having no ball
+PROOF = 4.0  # the log likelihood ratio by which a strength must beat having no ball
 
 ENTRY = np.dtype([("item", "i4"), ("shows", "f4"), ("wins", "f4"), ("clock", "f4")])
 

@@ -9,9 +9,9 @@ from bandwood.policies.adaptive.model.features import CONSTANT, LINEAR, Basis, c
 from bandwood.policies.adaptive.model.posterior import NO_BLOCK, ONE_ITEM, SHARED, Posterior
 
 # Variances of log-odds for each level: of the constant, the linear and the radial features.
-FIRST_GUESS = np.array([[3.0, 0.5, 0.5], [0.17, 0.05, 0.05], [0.2] * 3, [0.05] * 3, [0.025] * 3, [0.45] * 3])
+FIRST_GUESS = np.array([[3.0, 0.5, 0.5], [0.17, 0.045, 0.045], [0.3] * 3, [0.05] * 3, [0.02] * 3, [0.45] * 3])
 # Where items have no features or categories, all that sets them apart falls to their own level.
-LONE_ITEM = 1.1
+LONE_ITEM = 1.1, 0.3, 0.3
 PULL = 1.5  # the first guess counts as this many weights that are known exactly
 LONGEST_STEP = 5.0
 # Most items have had a show or two, from which a wide prior cannot be told from a low intercept.
@@ -44,9 +44,9 @@ def improved(priors: Priors, posterior: Posterior, basis: Basis) -> Priors:
     kinds = feature_kinds(basis)
     by_kind = kinds[:, None] == np.arange(priors.variances.shape[1])
     steps = _steps(scores @ by_kind, information @ by_kind, priors.first_guess / priors.variances)
-    variances = np.minimum(priors.variances * steps, WIDEST)
-    # A policy that believes items alike stops trying them, and so never sees the evidence against it.
-    variances[ONE_ITEM, CONSTANT] = max(variances[ONE_ITEM, CONSTANT], priors.first_guess[ONE_ITEM, CONSTANT])
+    # A policy that believes items or contexts alike stops trying them, and never sees evidence against it.
+    narrowest = priors.first_guess * np.c_[np.arange(len(steps)) != SHARED]
+    variances = (priors.variances * steps).clip(narrowest, WIDEST)
     # What all linear features have in common is for the variances to take up.
     common = (scores @ by_kind / np.maximum(information @ by_kind, 1e-9))[:, [LINEAR]]
     linear, shares = kinds == LINEAR, column_shares(basis.to_linear)
