@@ -224,6 +224,9 @@ def _carry_to_new_features(old: Fitted, new: Fitted, rows: Floats, events: Recor
         np.eye(len(before.shared.axis_variances)),
     )
     carry.carry(before, after, unmoved, by_context, by_item)
+    # The constant now stands for another mix of contexts, so a node that has only that keeps its offset.
+    light = (after.nodes["block"] == posterior.NO_BLOCK) & (after.nodes["variance"] < after.nodes["prior"])
+    after.nodes["standalone"][light] = np.nan
     if new.payoff_scale[:2] != old.payoff_scale[:2]:
         was, now = (
             mean_log_odds(each.payoff_scale.normalised(events["payoff"]).clip(0, 1)) for each in (old, new)

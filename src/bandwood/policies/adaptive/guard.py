@@ -104,7 +104,8 @@ def _suspect_events(guard: Guard, events: Records, rate: float, expected: float)
 def _admits(guard: Guard, cell: int, user: int, rate: float, expected: float, payoff: float) -> bool:
     traffic, watch, overall = guard.traffic[0], guard.watches[cell], guard.watches[ALL_TRAFFIC]
     watch["unpaid"] = 0 if payoff > 0 else watch["unpaid"] + expected
-    overall["unpaid"] = 0 if payoff > 0 else overall["unpaid"] + expected
+    # The model soon expects little of a crawler, and would then go on learning from it for long.
+    overall["unpaid"] = 0 if payoff > 0 else overall["unpaid"] + max(expected, rate)
     watch["held"] = max(watch["held"], overall["held"])  # or a lasting rise would be held back twice
     flooded = _is_flooded(watch, traffic, max(expected, rate), payoff, int64(1))
     silent = max(watch["unpaid"], overall["unpaid"]) > ALARM

@@ -39,6 +39,7 @@ def _carry_constants(before: Records, nodes: Records, targets: Ints) -> None:
     after = 1 / (np.maximum(1 / variance - 1 / before["prior"], 0) + 1 / nodes["prior"][targets])
     nodes["standalone"][targets], nodes["variance"][targets] = before["standalone"] * after / variance, after
     nodes["squared_error"][targets] = before["squared_error"] / 2  # so blocks go to the nodes in recent use
+    nodes["mean"][targets] = before["mean"] * after / variance
     for name in "exposure", "aged":
         nodes[name][targets] = before[name]
 

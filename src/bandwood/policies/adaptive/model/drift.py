@@ -16,7 +16,7 @@ SLOT_DRIFT = 0.01  # a page's layout changes more slowly than tastes
 
 class Drift(NamedTuple):
     rate: float = 6e-7  # the share of each prior variance that an event renews
-    leap: float = 500_000.0  # how far a change in tastes moves the clock
+    leap: float = 1_200_000.0  # how far a change in tastes moves the clock
     fading: float = 0.0  # the rate at which evidence loses weight: log 2 over the half-life, or 0
 
 

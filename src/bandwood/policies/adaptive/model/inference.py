@@ -135,7 +135,10 @@ def settle(tree: Tree, posterior: Posterior, number: int, inherited: Floats) -> 
         above = tree.parent[above]
     constant = inherited[0] / node["prior"]
     if block == NO_BLOCK:
-        node["mean"], inherited[0] = node["standalone"] - inherited[0] + node["variance"] * constant, constant
+        made_up, inherited[0] = inherited[0] - node["variance"] * constant, constant
+        if math.isnan(node["standalone"]):
+            node["standalone"] = node["mean"] + made_up
+        node["mean"] = node["standalone"] - made_up
         return
     mean, standalone, prior = blocks.mean[block], blocks.standalone[block], blocks.prior[node["level"]]
     for feature in range(len(mean)):

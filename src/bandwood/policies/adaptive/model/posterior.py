@@ -32,7 +32,7 @@ NODE = np.dtype(
         ("block", "i4"),
         ("prior", "f4"),  # the variance of the offset's constant before any event
         ("mean", "f4"),  # of that constant
-        ("standalone", "f4"),  # its mean if the node inherited nothing
+        ("standalone", "f4"),  # its mean if the node inherited nothing; NaN to have it follow from the mean
         ("variance", "f4"),  # given what it inherits
         ("context_effect", "f4"),  # the root mean square of the rest of the offset, over contexts
         ("context_variance", "f4"),  # its variance in an average context

@@ -9,7 +9,7 @@ from bandwood.policies.adaptive.model.features import CONSTANT, LINEAR, Basis, c
 from bandwood.policies.adaptive.model.posterior import NO_BLOCK, ONE_ITEM, SHARED, Posterior
 
 # Variances of log-odds for each level: of the constant, the linear and the radial features.
-FIRST_GUESS = np.array([[3.0, 0.5, 0.5], [0.17, 0.045, 0.045], [0.3] * 3, [0.05] * 3, [0.02] * 3, [0.45] * 3])
+FIRST_GUESS = np.array([[3.0, 0.5, 0.5], [0.17, 0.03, 0.03], [0.15] * 3, [0.05] * 3, [0.02] * 3, [0.45] * 3])
 # Where items have no features or categories, all that sets them apart falls to their own level.
 LONE_ITEM = 1.1, 0.3, 0.3
 PULL = 1.5  # the first guess counts as this many weights that are known exactly
