@@ -178,7 +178,7 @@ def _fit_features(
 ) -> tuple[features.Basis, priors.Priors]:
     scaling, new = fit_scaling(rows), old.priors
     if old.settings.learn_priors:
-        new = priors.improved(new, old.parts.posterior, old.parts.basis)
+        new = priors.improved(new, old.parts.posterior, old.parts.basis, mature=not old.can_replay)
     relevance = np.r_[new.relevance, np.ones(rows.shape[1] - len(new.relevance))]
     if np.count_nonzero(scaling.factor) > features.MOST_LINEAR and old.settings.learn_priors:
         latest = slice(-WINDOW // 4, None)

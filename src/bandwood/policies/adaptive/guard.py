@@ -17,6 +17,7 @@ FLOOD = 8.0  # the rise in the odds of a payoff that is taken for a bot
 LONGEST_FLOOD = 32_768  # events; a rise that lasts longer is real
 MATURE = 300.0  # payoffs; before that, a rise is more likely the policy's own doing
 FALL = 0.75  # the fall in the rate of payoff that is taken for a change in tastes
+FALL_ALARM = 25.0  # higher, since a context that is new also pays less than expected for a while
 USER_SHARE = 3.0  # a user counts for at most this many average users,
 FEW_EVENTS = 30.0  # who are taken to have at least this many events
 USER_BUCKETS = 1024
@@ -122,7 +123,7 @@ def tastes_changed(guard: Guard, expected: float, payoff: float) -> bool:
     """Page's test for fewer payoffs than were expected."""
     traffic = guard.traffic[0]
     traffic["fall"] = max(traffic["fall"] + payoff * math.log(FALL) + (1 - FALL) * expected, 0.0)
-    if traffic["fall"] < ALARM:
+    if traffic["fall"] < FALL_ALARM:
         return False
     traffic["fall"] = 0
     return True

@@ -13,7 +13,8 @@ FIRST_GUESS = np.array([[3.0, 0.5, 0.5], [0.17, 0.03, 0.03], [0.15] * 3, [0.05] 
 # Where items have no features or categories, all that sets them apart falls to their own level.
 LONE_ITEM = 1.1, 0.3, 0.3
 PULL = 1.5  # the first guess counts as this many weights that are known exactly
-LONGEST_STEP = 5.0
+# The most that a refit multiplies a variance by. Later on, drift distorts the evidence for a long step.
+LONGEST_STEP, LONGEST_LATE_STEP = 5.0, 1.5
 # Most items have had a show or two, from which a wide prior cannot be told from a low intercept.
 WIDEST = 3.0, 300.0, 300.0
 
@@ -38,12 +39,13 @@ def weight_variances(priors: Priors, basis: Basis) -> Floats:
     return np.ascontiguousarray(variances, np.float32)
 
 
-def improved(priors: Priors, posterior: Posterior, basis: Basis) -> Priors:
+def improved(priors: Priors, posterior: Posterior, basis: Basis, *, mature: bool) -> Priors:
     """One step of Fisher scoring on the marginal likelihood: a prior widens if its means outgrew it."""
     scores, information = _scores(posterior)
+    longest = LONGEST_LATE_STEP if mature else LONGEST_STEP
     kinds = feature_kinds(basis)
     by_kind = kinds[:, None] == np.arange(priors.variances.shape[1])
-    steps = _steps(scores @ by_kind, information @ by_kind, priors.first_guess / priors.variances)
+    steps = _steps(scores @ by_kind, information @ by_kind, priors.first_guess / priors.variances, longest)
     # A policy that believes items or contexts alike stops trying them, and never sees evidence against it.
     narrowest = priors.first_guess * np.c_[np.arange(len(steps)) != SHARED]
     variances = (priors.variances * steps).clip(narrowest, WIDEST)
@@ -52,7 +54,7 @@ def improved(priors: Priors, posterior: Posterior, basis: Basis) -> Priors:
     linear, shares = kinds == LINEAR, column_shares(basis.to_linear)
     own_scores = (scores - common * information)[:, linear].sum(axis=0) @ shares
     own_information = information[:, linear].sum(axis=0) @ shares
-    relevance = priors.relevance * _steps(own_scores, own_information, 1 / priors.relevance)
+    relevance = priors.relevance * _steps(own_scores, own_information, 1 / priors.relevance, longest)
     return Priors(
         variances, priors.first_guess, relevance / relevance.mean() if len(relevance) else relevance
     )
@@ -70,9 +72,9 @@ def screened(contexts: Floats, items: Ints, payoffs: Doubles) -> Doubles:
     return np.asarray((chi_squared - len(busiest)) / np.sqrt(2 * len(busiest)) - 1).clip(0, 30)
 
 
-def _steps(scores: Doubles, information: Doubles, to_guess: Doubles) -> Doubles:
+def _steps(scores: Doubles, information: Doubles, to_guess: Doubles, longest: float) -> Doubles:
     steps = (scores + information + PULL * to_guess) / (information + PULL)
-    return np.asarray(steps.clip(1 / LONGEST_STEP, LONGEST_STEP))
+    return np.asarray(steps.clip(1 / longest, longest))
 
 
 def _scores(posterior: Posterior) -> tuple[Doubles, Doubles]:
