@@ -53,3 +53,11 @@ def test_the_later_slots_of_a_list_go_to_the_next_best_items_and_not_to_the_leas
     clicks = rng.random(len(chosen)) < np.array([0.6, 0.3, 0.05])[chosen]
     shop.learn(None, np.array(["best", "second", "poor"])[chosen], clicks)
     assert np.mean([shop.recommend(k=2).items[1] == "second" for _ in range(100)]) > 0.9
+
+
+def test_items_that_are_nearly_tied_share_a_slot():
+    shop = Recommender(["a", "b"], policy=Adaptive(spread=0, ball=False), seed=0)
+    clicks = np.arange(4000) // 2 % 4 == 0
+    clicks[2] = True
+    shop.learn(None, ["a", "b"] * 2000, clicks)
+    assert 0.02 < shop.probability(None, "b") < 0.5

@@ -8,6 +8,8 @@ import pytest
 from bandwood import Recommender
 from bandwood.catalog import Catalog
 from bandwood.policies import Adaptive
+from bandwood.policies.adaptive.model.posterior import ONE_ITEM
+from bandwood.policies.adaptive.model.sample import merged
 
 SEGMENTS, ITEMS = 3, 6
 # Each segment has its own best item, and item 5 is poor for all.
@@ -91,7 +93,10 @@ def test_lists_that_are_clicked_from_top_to_bottom_teach_nothing(site):
 
 @pytest.mark.parametrize(("users", "counts"), [(7, False), (np.arange(1, 4001), True)])
 def test_one_user_does_not_outweigh_the_rest_but_many_do(site, users, counts):
-    site.learn([0] * 4000, items=4, rates=0.2, users=users)
+    """Poor lists come in between, so that the site's rate of clicks does not rise as in a burst."""
+    others = np.arange(4000) + 5000
+    users = np.c_[np.broadcast_to(users, 4000), others].ravel()
+    site.learn([0, 1] * 4000, items=[4, 5] * 4000, rates=[[0.2], [0.01], [0]], users=users)
     assert (site.scores()[0, 4] > 0.15) == counts
 
 
@@ -115,6 +120,24 @@ def test_segments_that_stay_away_for_longer_than_the_history_keep_their_learning
     if erase:
         site.learner.forget(0)
     assert_right(site.learn([2] * 120_000).scores(), 0.07)
+
+
+def test_items_without_a_block_keep_their_scores_when_the_mix_of_contexts_changes():
+    """A refit centres the features anew, which moves every constant."""
+    site = Site(NUMBERS, ball=False, learn_priors=False)
+    site.learner.fitted.priors.variances[ONE_ITEM, 1:] = 1e-6
+    site.learn(site.visitors(16_000), rates=[[0.3], [0.1], [0.02]])
+    before, fitted = site.scores(), site.learner.fitted
+    unseen = np.linspace(2, 4, 50, dtype=np.float32)[:, None]
+    fitted.sample = merged(fitted.sample, unseen, np.zeros(50, np.int64))
+    site.learner = site.learner.refitted()
+    assert site.scores() == pytest.approx(before, rel=0.15)
+
+
+def test_a_crawler_is_held_back_after_few_events(site):
+    admitted = site.learner.fitted.guard.traffic["events"][0]
+    site.learn([0] * 3000, items=5, rates=0)
+    assert site.learner.fitted.guard.traffic["events"][0] - admitted < 200
 
 
 def test_a_number_that_leaves_its_range_brings_a_refit():
