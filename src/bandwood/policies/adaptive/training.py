@@ -136,10 +136,8 @@ def _learn(
 ) -> None:
     """A negative weight moves the means the other way."""
     (mean, variance, length), totals = prediction, posterior.totals[0]
-    payoff, size = (
-        min(max(event["payoff"], 0.0), 1.0),
-        abs(weight) * min(max(event["payoff"], 1.0), MOST_WEIGHT),
-    )
+    payoff = min(max(event["payoff"], 0.0), 1.0)
+    size = abs(weight) * min(max(event["payoff"], 1.0), MOST_WEIGHT)
     slope, curvature = weighted_moments(mean, variance, payoff, size)
     update(tree, posterior, gains, length, event["slot"], np.sign(weight) * slope, curvature * (weight > 0))
     for node in gains.path[:length]:

@@ -37,9 +37,10 @@ def carry(old: Posterior, new: Posterior, moved: Ints, by_context: Doubles, by_i
 def _carry_constants(before: Records, nodes: Records, targets: Ints) -> None:
     variance = before["variance"].astype(float)
     after = 1 / (np.maximum(1 / variance - 1 / before["prior"], 0) + 1 / nodes["prior"][targets])
-    nodes["standalone"][targets], nodes["variance"][targets] = before["standalone"] * after / variance, after
+    nodes["variance"][targets] = after
+    for name in "mean", "standalone":
+        nodes[name][targets] = before[name] * after / variance
     nodes["squared_error"][targets] = before["squared_error"] / 2  # so blocks go to the nodes in recent use
-    nodes["mean"][targets] = before["mean"] * after / variance
     for name in "exposure", "aged":
         nodes[name][targets] = before[name]
 

@@ -115,13 +115,8 @@ def settle(tree: Tree, posterior: Posterior, number: int, inherited: Floats) -> 
 
     Where its own events leave no doubt, it makes up for every change in its clusters and the shared model.
     """
-    blocks, shared, node, centre = (
-        posterior.blocks,
-        posterior.shared,
-        posterior.nodes[number],
-        tree.centre[number],
-    )
-    block, above = node["block"], tree.parent[number]
+    blocks, shared, node = posterior.blocks, posterior.shared, posterior.nodes[number]
+    block, centre, above = node["block"], tree.centre[number], tree.parent[number]
     fill(inherited, 0.0)
     if node["level"] == ONE_ITEM:
         inherited[0] = dot(centre, shared.mean[: len(shared.axis_variances)])

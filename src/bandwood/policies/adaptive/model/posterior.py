@@ -90,14 +90,8 @@ def empty_blocks(prior: Floats, power: Floats) -> Blocks:
     """The system only hands out the memory that comes to be used."""
     shape = MOST_BLOCKS, len(power)
     context_prior = prior[:, 1:] @ power[1:]
-    return Blocks(
-        aligned_zeros(shape),
-        aligned_zeros(shape),
-        aligned_empty((*shape, len(power))),
-        prior,
-        context_prior,
-        power,
-    )
+    means, covariances = (aligned_zeros(shape), aligned_zeros(shape)), aligned_empty((*shape, len(power)))
+    return Blocks(*means, covariances, prior, context_prior, power)
 
 
 def add_nodes(posterior: Posterior, tree: Tree, *, clusters: bool) -> Ints:
@@ -153,11 +147,10 @@ def _whitening(axis_variances: Floats) -> Floats:
 def _shared(prior: Floats, power: Floats, axis_variances: Floats, nodes: int) -> Shared:
     """On the pairs that could explain the most. The first pair each item feature with the constant."""
     worth = np.outer((prior * power)[1:], axis_variances**0.25).ravel()
-    most = max(min(MOST_PAIRS, 4 * nodes) - len(axis_variances), 0)
-    chosen = np.r_[
-        : len(axis_variances), len(axis_variances) + np.sort(np.argsort(-worth, kind="stable")[:most])
-    ]
-    features, axes = np.divmod(chosen.astype(np.int32), np.int32(max(len(axis_variances), 1)))
+    count = len(axis_variances)
+    best = np.argsort(-worth, kind="stable")[: max(min(MOST_PAIRS, 4 * nodes) - count, 0)]
+    chosen = np.r_[:count, count + np.sort(best)].astype(np.int32)
+    features, axes = np.divmod(chosen, np.int32(max(count, 1)))
     variances = prior[features] * _whitening(axis_variances)[axes]
     mean, covariance = aligned_zeros(len(chosen)), aligned_copy(np.diag(variances))
     return Shared(mean, covariance, variances, features, axes, axis_variances)

@@ -54,6 +54,7 @@ def search(
     """
     posterior, best = parts.posterior, out.items[:BEAM]
     filtered = allowed.listed or allowed.top != ROOT or count(tree, allowed, ROOT) < tree.size[ROOT]
+    # The tail's order varies between requests, so that many items get a try before any payoff is in.
     slack, jitter = _context_pull(parts, cache), 1.0 if tail else TIE
     beam, following, items, clusters = out.beam[:BEAM], out.next_beam[:BEAM], 0, 1
     beam[0]["node"], beam[0]["mean"], beam[0]["variance"] = allowed.top, 0, 0
