@@ -58,6 +58,6 @@ def test_the_later_slots_of_a_list_go_to_the_next_best_items_and_not_to_the_leas
 def test_items_that_are_nearly_tied_share_a_slot():
     shop = Recommender(["a", "b"], policy=Adaptive(spread=0, ball=False), seed=0)
     clicks = np.arange(4000) // 2 % 4 == 0
-    clicks[2] = True
+    clicks[[2, 4, 6]] = True
     shop.learn(None, ["a", "b"] * 2000, clicks)
-    assert 0.02 < shop.probability(None, "b") < 0.5
+    assert 0.1 < shop.probability(None, "b") < 0.5
