@@ -62,7 +62,6 @@ def blank(settings: AdaptiveSettings, tree: Tree, seed: int) -> Fitted:
 
 def assembled(
     settings: AdaptiveSettings,
-    tree: Tree,
     basis: features.Basis,
     gaussians: posterior.Posterior,
     ball: balls.Ball,
@@ -133,9 +132,8 @@ def followed(old: Fitted, tree: Tree, changed: Ints) -> Fitted:
     """After an edit of the tree. The old arrays are changed."""
     parts, nodes = old.parts, len(tree.kind)
     gaussians = parts.posterior._replace(nodes=grown(parts.posterior.nodes, nodes))
-    bounds = grown(parts.bounds, nodes)
     added = posterior.add_nodes(gaussians, tree, clusters=old.settings.tree)
-    parts = assembled(old.settings, tree, parts.basis, gaussians, parts.ball, bounds)
+    parts = parts._replace(posterior=gaussians, bounds=grown(parts.bounds, nodes))
     new = replace(old, tree=tree, parts=parts)
     stale = np.r_[changed, added].astype(np.int32)
     if len(stale) > nodes // 16:  # one pass over the tree is then quicker than a climb from each
@@ -203,7 +201,7 @@ def _untrained(
         len(tree.kind), priors.weight_variances(prior, basis), basis.power, axis_variances
     )
     posterior.add_nodes(gaussians, tree, clusters=settings.tree)
-    return assembled(settings, tree, basis, gaussians, _emptied(basis, ball), np.zeros(len(tree.kind), BOUND))
+    return assembled(settings, basis, gaussians, _emptied(basis, ball), np.zeros(len(tree.kind), BOUND))
 
 
 def _emptied(basis: features.Basis, old: balls.Ball | None) -> balls.Ball:

@@ -16,7 +16,7 @@ from bandwood.policies.adaptive.exploration.tail import tail_shares
 from bandwood.policies.adaptive.fitting import NO_USERS, Fitted
 from bandwood.policies.adaptive.guard import is_silent
 from bandwood.policies.adaptive.history import EVENT, WINDOW
-from bandwood.policies.adaptive.model.likelihood import match_moments, sigmoid
+from bandwood.policies.adaptive.model.likelihood import expected_payoff, sigmoid
 from bandwood.policies.adaptive.model.payoffs import PayoffScale
 from bandwood.policies.adaptive.model.posterior import SLOTS
 from bandwood.policies.adaptive.scoring import (
@@ -92,7 +92,7 @@ class AdaptiveLearner:
         base, lifted = (sigmoid(max(found["every_item"] + lift, -700)) for lift in (0, total))
         slope = (lifted - base) / total if abs(total) > 1e-6 else base * (1 - base)
         # Variance raises a small expected payoff, and lowers a large one, for all terms alike.
-        modelled = match_moments(found["every_item"] + total, variance, 0.0)[0]
+        modelled = expected_payoff(found["every_item"] + total, variance)
         low, unit = self.payoff_scale.low, self.payoff_scale.unit or 1.0
         scale = unit * modelled / lifted
         named = {"all items": low + scale * base} | {

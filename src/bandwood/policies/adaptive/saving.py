@@ -73,7 +73,7 @@ def restored(settings: AdaptiveSettings, tree: Tree, saved: schema.StoredAdaptiv
         settings,
         saved["seed"],
         tree,
-        assembled(settings, tree, basis, posterior, _ball(saved["ball"], basis), bounds),
+        assembled(settings, basis, posterior, _ball(saved["ball"], basis), bounds),
         Priors(priors["variances"], priors["first_guess"], priors["relevance"]),
         Guard(_records(guard, _WATCH, WATCH), np.array([tuple(guard["traffic"])], TRAFFIC), guard["users"]),
         Sample(saved["sample_contexts"], saved["sample_numbers"]),
