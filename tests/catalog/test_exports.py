@@ -9,6 +9,7 @@ import pytest
 
 from bandwood import BandwoodError, Recommender
 from bandwood.catalog import Catalog, ItemColumns
+from bandwood.observations import read_event_table
 from tests.catalog import naive
 from tests.catalog.test_filters import found
 
@@ -317,3 +318,35 @@ def test_categories_as_shops_give_them(cell):
 def test_a_count_of_zero_means_nothing_where_stock_is_not_tracked(column, off, on):
     catalog = Catalog.build([{"id": "a", "stock": 0, column: off}, {"id": "b", "stock": 0, column: on}])
     assert found(catalog) == ["a"]
+
+
+@pytest.mark.parametrize(
+    "connection",
+    [lambda rows: {"nodes": rows}, lambda rows: {"edges": [{"node": row} for row in rows], "pageInfo": {}}],
+)
+def test_the_answers_to_graphql_queries_are_read_as_products_and_orders(tmp_path, connection):
+    def saved(name, rows):
+        (tmp_path / name).write_text(json.dumps({"data": {name: connection(rows)}, "extensions": {}}))
+        return tmp_path / name
+
+    def product(number):
+        variants = [
+            {"sku": f"P{number}{size}", "price": "9.00", "availableForSale": number > 0} for size in "SM"
+        ]
+        return {"handle": f"pan-{number}", "vendor": "Acme", "variants": connection(variants)}
+
+    def order(number, status):
+        lines = connection([{"sku": "P1S", "quantity": 1}, {"sku": "P2M", "quantity": 1}])
+        return {"name": f"#{number}", "displayFinancialStatus": status, "lineItems": lines}
+
+    shop = Recommender(saved("products", list(map(product, range(3)))))
+    assert sorted(shop.recommend(k=3).items) == ["pan-1", "pan-2"]
+    [batch] = read_event_table(saved("orders", [order(1, "PAID"), order(2, "REFUNDED")]), 1.8e9).batches()
+    assert (batch.item, batch.kind) == (["P1S", "P2M"] * 2, ["purchase"] * 2 + ["refund"] * 2)
+
+
+def test_a_bulk_export_is_refused_since_its_variants_would_pass_for_products(tmp_path):
+    lines = {"id": "gid://shopify/Product/1"}, {"id": "gid://shopify/ProductVariant/2", "__parentId": "1"}
+    (tmp_path / "bulk.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    with pytest.raises(BandwoodError, match="Shopify bulk export"):
+        Recommender(tmp_path / "bulk.jsonl")

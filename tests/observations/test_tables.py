@@ -390,3 +390,9 @@ def test_nested_lines_under_a_shop_s_own_names(read, name, line):
 def test_a_timestamp_counts_seconds_unless_it_is_a_spreadsheet_s_day_and_time(read):
     assert rows(read("item,timestamp\na,46082\nb,46083"), "time") == [(46082,), (46083,)]
     assert rows(read("item,timestamp\na,46082\nb,46082.25"), "time") == [(1_772_323_200,), (1_772_344_800,)]
+
+
+def test_made_up_ids_are_the_same_under_every_version_of_the_libraries(read):
+    timed, untimed = read("user,item,time\nu,a,2024-01-01\nu,a,2024-01-01"), read("user,item\nu,a")
+    ids = [id for (id,) in rows(timed, "id") + rows(untimed, "id")]
+    assert ids == ["12811189765904502736", "12811189765904502737", "12875462934288901201"]

@@ -174,3 +174,18 @@ def test_each_objective_finds_its_own_best_item(objective, best):
                 bought = {"user": f"u{visit}", "item": f"p{item}", "kind": "purchase", "value": prices[item]}
                 coming[visit + 36] = [bought]
     assert shop.probability(None, best, user="new") > 0.8
+
+
+@pytest.mark.parametrize("field", ["userId", "email", "customer.id"])
+def test_erasure_reaches_the_labels_that_a_click_log_brought(field):
+    shop = Recommender(products(10), seed=0)
+    users = ["ann@example.org", "bob", "cookie-9"] * 30
+    shop.learn([{field: user, "shelf": "bob"} for user in users], ["p1"] * 90, [1, 0, 0] * 30)
+    shop.merge_users("cookie-9", "ann@example.org")
+    assert b"ann@example" in shop.to_bytes()
+    shop.forget_user("ann@example.org")
+    assert b"ann@example" not in shop.to_bytes() and b"cookie-9" not in shop.to_bytes()
+    shop.forget_user("bob")
+    assert shop.encoder.known() == {"shelf": (None, ["bob"])}
+    shop.learn([{field: "cy"}] * 200, ["p2"] * 200, [1, 0] * 100)
+    assert shop.encoder.known()[field][1] == ["cy"]

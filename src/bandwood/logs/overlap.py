@@ -1,7 +1,5 @@
 """Was this model trained on this log, and on which of its rows?"""
 
-import zlib
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,13 +11,12 @@ from bandwood.logs.log import Log, LogBatch
 from bandwood.recommender import Recommender
 from bandwood.recommender.fingerprints import (
     HashedRows,
-    Hashes,
     event_code,
     learned_share,
     learned_stretch,
-    mix,
     sample_hashes,
 )
+from bandwood.tables.hashes import Hashes, column_hashes, mapped, mix
 
 _MOST_LOGS = 1000
 _MODULUS = 2**52  # exact in any reader of JSON
@@ -116,26 +113,12 @@ def _span(times: Doubles, first: float, last: float, rows_at_last: int) -> slice
 
 
 def _hashed(batch: LogBatch, codes: dict[str, int], lowest_reward: float) -> HashedRows:
-    # Polars' own hashes change between its versions.
-    rows = outcomes = mix(_column_hashes(batch.items) + _column_hashes(pl.Series(batch.rewards)))
+    rows = outcomes = mix(column_hashes(batch.items) + column_hashes(pl.Series(batch.rewards)))
     for name in sorted(batch.contexts.columns):
         if not batch.contexts[name].dtype.is_nested():
-            rows = mix(rows + _column_hashes(batch.contexts[name]))
+            rows = mix(rows + column_hashes(batch.contexts[name]))
     if batch.times is not None:
         # Only the fraction of a second: whole seconds or counters recur in made-up logs.
         rows = mix(rows + np.rint(batch.times % 1 * 1000).astype(np.uint64))
-    events = _mapped(batch.items, codes.__getitem__)
+    events = mapped(batch.items, codes.__getitem__)
     return HashedRows(outcomes, rows, events + ((events > 0) & (batch.rewards > lowest_reward)))
-
-
-def _column_hashes(values: pl.Series) -> Hashes:
-    if values.dtype == pl.String:
-        return _mapped(values.fill_null(""), lambda text: zlib.crc32(text.encode()))
-    numbers = values.to_physical().cast(pl.Float32).fill_nan(None).fill_null(np.inf).to_numpy()
-    return mix(numbers.view(np.uint32).astype(np.uint64))
-
-
-def _mapped(texts: pl.Series, hashed: Callable[[str], int]) -> Hashes:
-    distinct = texts.unique()
-    hashes = texts.replace_strict(distinct, list(map(hashed, distinct.to_list())), return_dtype=pl.UInt64)
-    return np.asarray(hashes.to_numpy(), np.uint64)

@@ -15,7 +15,7 @@ from bandwood.observations.nested import LINE
 from bandwood.tables import as_ids, name_key, uselessness
 from bandwood.tables.columns import as_names, has_clocks, listed, mostly, named_column
 
-_STATUSES = "financial status, order status, status, payment status"
+_STATUSES = "financial status, display financial status, order status, status, payment status"
 # For each role, the usual names of its column, surest first. `line` marks a field of a nested line.
 _USUAL_NAMES = {
     "item": "line sku, line item id, line product id, lineitem sku, item, item id, product id, sku, "
@@ -127,6 +127,11 @@ def usual_role(column: str) -> str | None:
     return next((role for role, keys in _KEYS.items() if _key(column) in keys), None)
 
 
+def names_people(column: str) -> bool:
+    """Whether a column or field of this name holds the ids of users or visitors."""
+    return any(usual_role(name) in ("user", "visitor") for name in (column, column.rpartition(".")[2]))
+
+
 def find_context(sample: pl.DataFrame, given: EventColumns, roles: dict[str, str]) -> list[str]:
     """The columns that describe the visitor: those with a few values, which the item does not settle."""
     if given.context is not None:
@@ -137,6 +142,7 @@ def find_context(sample: pl.DataFrame, given: EventColumns, roles: dict[str, str
         for column in sample
         if column.name not in roles.values()
         and not given.ignores(column.name)
+        and not names_people(column.name)
         and not column.dtype.is_nested()
         and column.n_unique() <= _MOST_CONTEXT_VALUES
         and not uselessness(column)

@@ -17,6 +17,7 @@ from bandwood.observations.batch import BATCH_EVENTS, FIELDS, Observations
 from bandwood.observations.kinds import IMPRESSION
 from bandwood.tables import ColumnRole
 from bandwood.tables.frames import with_prefix
+from bandwood.tables.hashes import Hashes, column_hashes, mix
 
 # The prefix of a column that describes the visitor.
 CONTEXT = "context."
@@ -52,7 +53,8 @@ class EventTable:
         start, digest = 0, self._digest()
         while start < self.rows:
             events = self.frame.slice(start, self._batch_length(start))
-            events = events.with_columns(self._made_up_ids(start, digest)) if self.is_file else events
+            if self.is_file and (events["id"].is_null() & events["order"].is_null()).any():
+                events = events.with_columns(self._made_up_ids(events, start, digest))
             yield Observations(*(_as_list(events[name]) for name in FIELDS))
             start += events.height
 
@@ -111,17 +113,22 @@ class EventTable:
         """Without times, equal rows are the same events only if the whole file is the same."""
         if self.has_times or not self.is_file:
             return 0
-        return int(self.frame.select(pl.col("item", "user").cast(pl.String)).hash_rows().sum()) % 2**63
+        return int(_hashes(self.frame).sum())
 
-    def _made_up_ids(self, start: int, digest: int) -> pl.Expr:
+    def _made_up_ids(self, events: pl.DataFrame, start: int, digest: int) -> pl.Expr:
         """Ids for events that have neither an id nor an order, so that overlapping exports count once."""
-        time = pl.col("time") if self.has_times else pl.lit(0.0)
-        content = pl.struct(pl.col("user", "item", "kind").cast(pl.String), time).hash(digest)
+        times = events["time"].to_numpy().view(np.uint64) if self.has_times else np.uint64(digest)
+        content = pl.lit(pl.Series(mix(_hashes(events) + times)))
         # Equal rows are numbered. Those at a batch's first instant may have equals in the batch before.
         earlier = start - self.frame["time"].search_sorted(self.frame["time"][start], side="left")
         number = pl.int_range(pl.len()).over(content) + (pl.col("time") == pl.col("time").first()) * earlier
         made_up = (content + number.cast(pl.UInt64)).cast(pl.String)
         return pl.coalesce(pl.col("id").cast(pl.String), pl.when(pl.col("order").is_null()).then(made_up))
+
+
+def _hashes(events: pl.DataFrame) -> Hashes:
+    user, item, kind = (column_hashes(events[name].cast(pl.String)) for name in ("user", "item", "kind"))
+    return mix(mix(mix(user) + item) + kind)
 
 
 def _as_list(column: pl.Series) -> list[Any]:

@@ -15,6 +15,7 @@ from bandwood.catalog.tree import NO_NODE
 from bandwood.context.encoder import Checked, Flat
 from bandwood.errors import BandwoodError, UnknownDecision, brief
 from bandwood.observations import Observations
+from bandwood.observations.columns import names_people
 from bandwood.observations.sources import EventSource
 from bandwood.recommender import events
 from bandwood.recommender.affinities import affinities_of
@@ -246,6 +247,9 @@ class Engine(Listener):
     def _forget(self, user: str) -> None:
         self.catch_up()  # the backlog may name the user
         self.ledger.forget(self.model.behaviour.account(user))
+        # A click log's column of users became a field of the context.
+        if fields := list(filter(names_people, self.model.encoder.fields)):
+            self.model.encoder.forget_labels(fields, self.model.behaviour.aliases(user))
         self.model.behaviour.forget_user(user)
 
     def _edit(self, event: events.CatalogEdit) -> Ints:

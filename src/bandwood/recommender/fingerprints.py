@@ -7,14 +7,13 @@ runs, which tell logs apart even when they have few different rows. The smallest
 
 import zlib
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandwood.arrays import Doubles, Ints, Longs
-
-Hashes: TypeAlias = NDArray[np.uint64]
+from bandwood.tables.hashes import Hashes, mix
 
 _RUN = 32  # events in a milestone
 _MOST_MILESTONES = 128  # at this many, every other one is dropped and the step doubles
@@ -89,14 +88,6 @@ def learned_stretch(notes: dict[str, Any], learned: int, events: Hashes) -> slic
         place < 0 or runs[place] == milestone for place, milestone in zip(places, milestones, strict=False)
     )
     return slice(max(start, 0), start + learned) if agree else slice(0)
-
-
-def mix(hashes: Hashes) -> Hashes:
-    """The finaliser of SplitMix64."""
-    hashes = hashes + np.uint64(0x9E3779B97F4A7C15)
-    hashes = (hashes ^ (hashes >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    hashes = (hashes ^ (hashes >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return hashes ^ (hashes >> np.uint64(31))
 
 
 def _by_kind(log: HashedRows) -> Iterable[tuple[str, Hashes]]:

@@ -12,12 +12,12 @@ import polars as pl
 from bandwood.errors import BandwoodError
 from bandwood.tables.columns import listed, name_key
 from bandwood.tables.frames import from_records
-from bandwood.tables.limits import MAX_DOCUMENT_CHARACTERS, too_deep
+from bandwood.tables.limits import MAX_DOCUMENT_CHARACTERS, MAX_NESTING, too_deep
 from bandwood.tables.text import Text
 
 _BATCH_ROWS = 50_000
 _ID_KEYS = ("id", "sku", "itemid", "productid", "handle")
-
+_CONNECTION = {"edges", "nodes", "pageInfo", "totalCount", "__typename"}
 
 # No JSON text can hold a line break, so such a line is never part of a value.
 _COMMENT_LINE = re.compile(r"^[ \t]*(//|#|```).*", re.MULTILINE)
@@ -34,6 +34,11 @@ def json_frames(text: Text) -> Iterator[pl.DataFrame]:
             raise BandwoodError('Each row must be a JSON object, such as {"id": "p1"}.')
         for start in range(0, len(records), _BATCH_ROWS):
             frame = from_records(records[start : start + _BATCH_ROWS])
+            if "__parentId" in frame.columns:
+                raise BandwoodError(
+                    "This is a Shopify bulk export, whose variants and order lines stand apart from what "
+                    "they belong to. Use the CSV export, or the JSON of a query."
+                )
             yield frame.with_columns(pl.col(pl.String).str.strip_chars())
 
 
@@ -75,8 +80,26 @@ def _document_records(text: Text) -> list[Any]:
         length += len(block)
         if length > MAX_DOCUMENT_CHARACTERS:
             raise BandwoodError(f"The JSON is over {MAX_DOCUMENT_CHARACTERS:,} characters. Use JSON Lines.")
-    document = decode_json(_without_comments("".join(blocks)))
+    whole = _without_comments("".join(blocks))
+    document = decode_json(whole)
+    if '"edges"' in whole or '"nodes"' in whole:
+        document = _without_connections(document, 0)
     return document if isinstance(document, list) else _records_in(document)
+
+
+def _without_connections(value: Any, depth: int) -> Any:
+    """GraphQL wraps each list as {"edges": [{"node": ...}]} or {"nodes": [...]}."""
+    if depth > 2 * MAX_NESTING:
+        raise too_deep()
+    if isinstance(value, dict) and value.keys() <= _CONNECTION:
+        match value:
+            case {"nodes": list(nodes)}:
+                value = nodes
+            case {"edges": list(edges)} if all(isinstance(edge, dict) and "node" in edge for edge in edges):
+                value = [edge["node"] for edge in edges]
+    if isinstance(value, dict):
+        return {key: _without_connections(each, depth + 1) for key, each in value.items()}
+    return [_without_connections(each, depth + 1) for each in value] if isinstance(value, list) else value
 
 
 def _records_in(document: dict[str, Any]) -> list[Any]:

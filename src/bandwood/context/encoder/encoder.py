@@ -1,7 +1,7 @@
 """The encoder: contexts in, rows of unscaled float32 out. Only learning changes the columns."""
 
 import warnings
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, Self, TypeAlias
 
@@ -147,6 +147,12 @@ class Encoder:
         columns.contexts += 1
         return row
 
+    def forget_labels(self, names: Iterable[str], labels: Collection[str]) -> None:
+        """Erase these labels of these fields. Their columns become free."""
+        for name in names:
+            self.fields[name].forget_labels(labels)
+        self._free_unowned_columns()
+
     def take_reused(self) -> list[int]:
         """The columns that have passed to another field since the last call, as of the latest rows."""
         reused, self._columns.reused = self._columns.reused, []
@@ -252,6 +258,9 @@ class Encoder:
             return
         for field in self.fields.values():
             field.give_back(idle)
+        self._free_unowned_columns()
+
+    def _free_unowned_columns(self) -> None:
         self._columns.keep_only({column for field in self.fields.values() for column in field.columns()})
 
     def _add_field(self, name: str) -> Field:

@@ -92,6 +92,13 @@ class Field:
                 del numbers[0 if self.name == UNNAMED else lost[0] :]
         self._set_kind(self.kind)
 
+    def forget_labels(self, labels: Iterable[str]) -> None:
+        for label in labels:
+            if (column := self._column_of(label)) is not None:
+                self.give_back({column})
+            for spelling in label, folded(label):
+                self._sightings.forget(fingerprint(self.name, spelling))
+
     def columns(self) -> list[int]:
         numbers = [column for each in self._numbers_by_kind.values() for column in each]
         return sorted([*numbers, *self.labels.values(), *self._code.tolist()])

@@ -35,6 +35,10 @@ class Sightings:
         if len(self._hashed) < MAX_HASHED:
             self._hashed[key] = None
 
+    def forget(self, key: int) -> None:
+        self._counts.pop(key, None)
+        self._hashed.pop(key, None)
+
     def is_hashed(self, key: int) -> bool:
         """Once there are too many such labels to remember, any label is taken to be one of them."""
         return key in self._hashed or len(self._hashed) >= MAX_HASHED
