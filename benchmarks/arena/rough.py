@@ -88,6 +88,21 @@ class Site:
         )
 
 
+class BatchedSite(Site):
+    """Several times quicker, for runs with many seeds: it serves and learns 20 requests at a time."""
+
+    def serve(self, model, describe, segments=None, clicks=None):
+        segments = self.rng.integers(self.segments, size=self.requests) if segments is None else segments
+        for batch in np.array_split(segments, len(segments) // 20) if len(segments) else ():
+            contexts, slots = [describe(segment) for segment in batch], np.arange(len(ATTENTION))
+            shown = model.recommend_many(contexts, k=len(slots)).items
+            chances = self.rates[batch[:, None], shown.astype(int)] * ATTENTION if clicks is None else clicks
+            clicked = self.rng.random(shown.shape) < chances
+            contexts = [context for context in contexts for _ in slots]
+            model.learn(contexts, shown.ravel(), clicked.ravel(), positions=np.tile(slots, len(batch)))
+        return model
+
+
 def no_trouble(site):
     """Against nine tenths of the best possible, so that learning little cannot pass the other trials."""
     return site.control(site.by_label) / (

@@ -7,9 +7,11 @@ import pytest
 
 from bandwood import Recommender
 from bandwood.catalog import Catalog
+from bandwood.catalog.allowed import EVERYTHING
 from bandwood.policies import Adaptive
 from bandwood.policies.adaptive.model.posterior import ONE_ITEM
 from bandwood.policies.adaptive.model.sample import merged
+from bandwood.policies.menu import draw
 
 SEGMENTS, ITEMS = 3, 6
 # Each segment has its own best item, and item 5 is poor for all.
@@ -41,6 +43,14 @@ class Site:
             self.learner = self.learner if self.learner.until_refit() else self.learner.refitted()
         return self
 
+    def serve(self, count, rates):
+        """The learner chooses the items."""
+        for segments in self.visitors((count // 100, 100)):
+            menu = self.learner.menu(self.contexts[segments], EVERYTHING)
+            [shown] = draw(self.learner.fitted.tree, EVERYTHING, menu, self.rng.random((100, 1))).items.T
+            self.learn(segments, items=(shown[:, None] == self.leaves).argmax(axis=1), rates=rates)
+        return self
+
     def scores(self):
         contexts = self.contexts.repeat(ITEMS, axis=0)
         return self.learner.expect(contexts, np.tile(self.leaves, SEGMENTS)).reshape(RATES.shape)
@@ -57,12 +67,12 @@ def assert_right(scores, tolerance=0.05):
     assert scores == pytest.approx(RATES, abs=tolerance)
 
 
-def test_silence_is_held_back_and_the_first_click_ends_it(site):
+def test_silence_is_held_back_and_a_few_clicks_end_it(site):
     assert not site.learner.holding_back
     site.learn(segments := site.visitors(20_000), items=segments, rates=0)
     assert site.learner.holding_back
     assert_right(site.scores())
-    site.learn([0], rates=1)
+    site.learn([0] * 5, rates=1)
     assert not site.learner.holding_back
 
 
@@ -106,10 +116,25 @@ def test_a_site_with_one_user_is_learned():
 
 
 def test_a_change_in_tastes_is_followed_soon():
-    site = Site(ball=False)
-    site.learn(segments := site.visitors(60_000), items=segments)
-    site.learn(segments := site.visitors(2000), items=segments, rates=0.08)
-    assert site.scores().diagonal() == pytest.approx([0.08] * 3, abs=0.03)
+    site, rates = Site(ball=False), np.roll(RATES, 1, axis=0) / 2
+    site.learn(segments := site.visitors(60_000), items=segments).serve(6000, rates)
+    assert site.scores().argmax(axis=1).tolist() == rates.argmax(axis=1).tolist()
+
+
+@pytest.mark.parametrize("kept", [0.03, 0.2, 0.5])
+def test_a_tracker_that_loses_clicks_leaves_the_ranking_alone(site, kept):
+    def lead():
+        return site.scores().diagonal() / site.scores()[:, 3:5].mean(axis=1)
+
+    site.serve(10_000, RATES)
+    before = lead()
+    for rates in RATES * kept, RATES:
+        site.serve(12_000, rates)
+        assert lead() == pytest.approx(before, rel=0.3)
+
+
+def test_a_run_of_items_that_are_known_to_be_poor_is_no_outage(site):
+    assert not site.learn([0] * 3000, items=5, rates=0.02).learn([0], rates=1).learner.holding_back
 
 
 @pytest.mark.parametrize("contexts", [LABELS, NUMBERS])

@@ -18,6 +18,7 @@ from bandwood.policies.adaptive.model import ball as balls
 from bandwood.policies.adaptive.model import carry, features, payoffs, posterior, priors, sample
 from bandwood.policies.adaptive.model.drift import Drift
 from bandwood.policies.adaptive.model.slots import first_slots, mean_log_odds
+from bandwood.policies.adaptive.outage import Outage, no_outage
 from bandwood.policies.adaptive.retrieval.bounds import BOUND, refresh_all
 from bandwood.policies.adaptive.retrieval.parts import Parts
 from bandwood.policies.adaptive.settings import AdaptiveSettings
@@ -38,6 +39,7 @@ class Fitted:
     guard: Guard
     sample: sample.Sample
     payoff_scale: payoffs.PayoffScale = field(default_factory=payoffs.PayoffScale)
+    outage: Outage = field(default_factory=no_outage)
     history: History = field(default_factory=History)
     events: int = 0  # learned or held back
     checked: int = 0  # the events at which the need for a refit was last checked,
@@ -243,7 +245,18 @@ def _pass_history(fitted: Fitted, mode: int) -> None:
     events["payoff"], scratch = scale.normalised(events["payoff"]), training.new_scratch(parts)
     if mode == training.REPLAY and len(events):
         parts.posterior.slots[:] = first_slots(events, events["payoff"].clip(0, 1))
-    training.train(fitted.tree, parts, fitted.guard, scratch, contexts, events, NO_USERS, scale.weight, mode)
+    training.train(
+        fitted.tree,
+        parts,
+        fitted.guard,
+        fitted.outage,
+        scratch,
+        contexts,
+        events,
+        NO_USERS,
+        scale.weight,
+        mode,
+    )
 
 
 def refreshed(fitted: Fitted) -> Fitted:

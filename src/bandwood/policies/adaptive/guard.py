@@ -1,6 +1,7 @@
-"""Decides which events to learn from. Bots and broken trackers show as payoffs far from the usual.
+"""Decides which events to learn from. Bots show as payoffs far from the usual.
 
 All traffic is watched, and so is that of each cell of contexts, since a fault may touch one platform only.
+A fall in all traffic's payoffs is for `outage.py`.
 """
 
 import math
@@ -16,11 +17,9 @@ ALARM = 10.0  # a log likelihood ratio; a false alarm comes about once in e to t
 FLOOD = 8.0  # the rise in the odds of a payoff that is taken for a bot
 LONGEST_FLOOD = 32_768  # events; a rise that lasts longer is real
 MATURE = 300.0  # payoffs; before that, a rise is more likely the policy's own doing
-FALL = 0.75  # the fall in the rate of payoff that is taken for a change in tastes
-FALL_ALARM = 25.0  # higher, since a context that is new also pays less than expected for a while
 USER_SHARE = 3.0  # a user counts for at most this many average users,
 FEW_EVENTS = 30.0  # who are taken to have at least this many events
-USER_BUCKETS = 1024
+BUCKETS = 1024  # of hashes
 ALL_TRAFFIC = -1
 REVERSE, HOLD, ADMIT = -1, 0, 1
 
@@ -35,7 +34,6 @@ TRAFFIC = np.dtype(
     [
         ("events", "f8"),  # that were let through
         ("paid", "f8"),  # their payoffs
-        ("fall", "f8"),  # CUSUM for a fall
         ("suspects", "f8"),  # the events left of a list that looks like a bot's
         ("leaked", "f8"),  # the payoffs let through since the CUSUM for a rise was last 0
         ("user_events", "f8"),  # the sum of `users`
@@ -52,7 +50,7 @@ class Guard(NamedTuple):
 
 def new_guard() -> Guard:
     """For one cell."""
-    return Guard(np.zeros(2, WATCH), np.zeros(1, TRAFFIC), np.zeros(USER_BUCKETS, np.float32))
+    return Guard(np.zeros(2, WATCH), np.zeros(1, TRAFFIC), np.zeros(BUCKETS, np.float32))
 
 
 def with_new_cells(old: Guard, nearest: Ints) -> Guard:
@@ -62,8 +60,13 @@ def with_new_cells(old: Guard, nearest: Ints) -> Guard:
     return guard
 
 
-def is_silent(guard: Guard) -> bool:
-    return bool(guard.watches["unpaid"][ALL_TRAFFIC] > ALARM)
+@inner_kernel
+def is_silent(guard: Guard, cell: int, expected: float, payoff: float) -> bool:
+    """Whether many payoffs in a row have failed to come in a cell."""
+    watch = guard.watches[cell]
+    silent = watch["unpaid"] > ALARM and not payoff > 0
+    watch["unpaid"] = 0 if payoff > 0 else watch["unpaid"] + expected
+    return bool(silent)
 
 
 @inner_kernel
@@ -104,28 +107,13 @@ def _suspect_events(guard: Guard, events: Records, rate: float, expected: float)
 @inner_kernel
 def _admits(guard: Guard, cell: int, user: int, rate: float, expected: float, payoff: float) -> bool:
     traffic, watch, overall = guard.traffic[0], guard.watches[cell], guard.watches[ALL_TRAFFIC]
-    watch["unpaid"] = 0 if payoff > 0 else watch["unpaid"] + expected
-    # The model soon expects little of a crawler, and would then go on learning from it for long.
-    overall["unpaid"] = 0 if payoff > 0 else overall["unpaid"] + max(expected, rate)
     watch["held"] = max(watch["held"], overall["held"])  # or a lasting rise would be held back twice
     flooded = _is_flooded(watch, traffic, max(expected, rate), payoff, int64(1))
-    silent = max(watch["unpaid"], overall["unpaid"]) > ALARM
-    if flooded or silent or not _within_share(guard, user % USER_BUCKETS):
+    if flooded or not _within_share(guard, user % BUCKETS):
         return False
     traffic["events"] += 1
     traffic["paid"] += payoff
     traffic["leaked"] = min(traffic["leaked"] + payoff, ALARM) * (overall["flood"] > 0)
-    return True
-
-
-@inner_kernel
-def tastes_changed(guard: Guard, expected: float, payoff: float) -> bool:
-    """Page's test for fewer payoffs than were expected."""
-    traffic = guard.traffic[0]
-    traffic["fall"] = max(traffic["fall"] + payoff * math.log(FALL) + (1 - FALL) * expected, 0.0)
-    if traffic["fall"] < FALL_ALARM:
-        return False
-    traffic["fall"] = 0
     return True
 
 

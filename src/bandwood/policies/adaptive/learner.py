@@ -10,11 +10,10 @@ from bandwood.arrays import Doubles, Floats, Ints, Longs, State
 from bandwood.catalog.allowed import EVERYTHING, Allowed
 from bandwood.catalog.tree import ROOT, Tree
 from bandwood.compiled import with_fixed_types
-from bandwood.policies.adaptive import fitting, saving, training
-from bandwood.policies.adaptive.exploration.sampling import uniform_share
+from bandwood.policies.adaptive import fitting, outage, saving, training
+from bandwood.policies.adaptive.exploration.sampling import blind_share
 from bandwood.policies.adaptive.exploration.tail import tail_shares
 from bandwood.policies.adaptive.fitting import NO_USERS, Fitted
-from bandwood.policies.adaptive.guard import is_silent
 from bandwood.policies.adaptive.history import EVENT, WINDOW
 from bandwood.policies.adaptive.model.likelihood import expected_payoff, sigmoid
 from bandwood.policies.adaptive.model.payoffs import PayoffScale
@@ -46,8 +45,8 @@ class AdaptiveLearner:
 
     @property
     def holding_back(self) -> bool:
-        """Whether it has stopped learning because no payoff comes, as when a tracker is broken."""
-        return is_silent(self.fitted.guard)
+        """Whether it has stopped learning because few payoffs come, as when a tracker is broken."""
+        return outage.is_on(self.fitted.outage.totals[0])
 
     @property
     def payoff_scale(self) -> PayoffScale:
@@ -62,7 +61,9 @@ class AdaptiveLearner:
         out = Scored(np.zeros(len(contexts) + 1, np.int64), np.empty(most, np.int32), np.empty((4, most)))
         requests, draws = tail_shares(float(fitted.guard.traffic["paid"][0]), int(fitted.tree.size[ROOT]))
         self._score(allowed, contexts, MENU, requests, out)
-        spread = uniform_share(float(fitted.settings.spread), fitted.events, silent=self.holding_back)
+        spread = max(
+            float(fitted.settings.spread), blind_share(fitted.events), outage.probing_share(fitted.outage)
+        )
         items, values = out.items[: out.starts[-1]], out.values[:, : out.starts[-1]]
         scores = fitted.payoff_scale.restored(values[SCORE])
         return Menu(out.starts, items, values[WEIGHT], scores, spread, values[TAIL_WEIGHT], draws)
@@ -126,6 +127,7 @@ class AdaptiveLearner:
             fitted.tree,
             fitted.parts,
             fitted.guard,
+            fitted.outage,
             self._scratch,
             contexts,
             events,

@@ -17,6 +17,7 @@ from bandwood.policies.adaptive.model.payoffs import PayoffScale
 from bandwood.policies.adaptive.model.posterior import NODE, TOTALS, Posterior, Shared, empty_blocks
 from bandwood.policies.adaptive.model.priors import Priors
 from bandwood.policies.adaptive.model.sample import Sample
+from bandwood.policies.adaptive.outage import OUTAGE_TOTALS, Outage
 from bandwood.policies.adaptive.retrieval.bounds import BOUND
 from bandwood.policies.adaptive.settings import AdaptiveSettings
 from bandwood.storage.schema import adaptive as schema
@@ -25,7 +26,7 @@ from bandwood.storage.schema import adaptive as schema
 _NODE, _EVENT = tuple(schema.StoredNodes.__annotations__), tuple(schema.StoredEvents.__annotations__)
 _ENTRY, _BOUND, _WATCH = (
     ("item", "shows", "wins", "clock"),
-    ("excess", "tail_excess", "radius"),
+    ("excess", "tail_excess"),
     ("unpaid", "flood", "held"),
 )
 
@@ -45,6 +46,7 @@ def stored(fitted: Fitted) -> schema.StoredAdaptive:
             "relevance": priors.relevance,
         },
         "guard": _columns(guard.watches, _WATCH, traffic=list(guard.traffic[0].item()), users=guard.users),
+        "outage": {"totals": list(fitted.outage.totals[0].item()), "shows": fitted.outage.shows},
         "payoff_scale": list(fitted.payoff_scale),
         "sample_contexts": fitted.sample.contexts,
         "sample_numbers": fitted.sample.numbers,
@@ -78,6 +80,7 @@ def restored(settings: AdaptiveSettings, tree: Tree, saved: schema.StoredAdaptiv
         Guard(_records(guard, _WATCH, WATCH), np.array([tuple(guard["traffic"])], TRAFFIC), guard["users"]),
         Sample(saved["sample_contexts"], saved["sample_numbers"]),
         PayoffScale(*saved["payoff_scale"]),
+        Outage(np.array([tuple(saved["outage"]["totals"])], OUTAGE_TOTALS), saved["outage"]["shows"]),
         History([(saved["contexts"], _records(saved["events"], _EVENT, EVENT))]),
         events=schedule["events"],
         checked=schedule["checked"],

@@ -24,7 +24,15 @@ from bandwood.policies.adaptive.model.prediction import (
     prepare,
 )
 from bandwood.policies.adaptive.retrieval.parts import Parts
-from bandwood.policies.adaptive.retrieval.search import BEAM, FROM_BALL, Shortlists, new_shortlists, search
+from bandwood.policies.adaptive.retrieval.search import (
+    BEAM,
+    EMPTY,
+    FROM_BALL,
+    NODE_BITS,
+    Shortlists,
+    new_shortlists,
+    search,
+)
 from bandwood.policies.menu import TIER
 
 # The rows of `Scored.values`. The weights are logarithms; outside a menu the first row holds mean log-odds.
@@ -81,8 +89,9 @@ def score(
         seed, start = request_seed(clock, work.context.features), out.starts[row]
         scored = stop = start if mode == MENU else out.starts[row + 1]
         for turn in range((mode != GIVEN) + (hashed_uniform(seed, int64(NO_NODE)) < tail_share)):
-            count = search(tree, allowed, parts, work.cache, work.tallies, seed, turn == 1, work.shortlists)
-            stop = _append(work.shortlists.items[:count], out, stop if turn else start, stop)
+            search(tree, allowed, parts, work.cache, work.tallies, seed, turn == 1, work.shortlists)
+            for finds in work.shortlists.items, work.shortlists.from_ball:
+                stop = _append(finds, out, stop if turn else start, stop)
             scored = scored if turn else stop
         for entry in range(start, scored):
             found = _score_item(tree, parts, work, int64(out.items[entry]), mode == MENU)
@@ -103,13 +112,15 @@ def _weigh(values: Doubles, start: int, scored: int, stop: int) -> None:
 
 
 @inner_kernel
-def _append(finds: Records, out: Scored, start: int, stop: int) -> int:
+def _append(finds: Longs, out: Scored, start: int, stop: int) -> int:
     """Add at `stop` the finds that are not among the items from `start` on, and return the new stop."""
     known = out.items[start:stop]
     for found in finds:
-        out.items[stop], repeats = found["node"], 0
+        if found == EMPTY:
+            break
+        out.items[stop], repeats = found & NODE_BITS, 0
         for item in known:
-            repeats += item == found["node"]
+            repeats += item == found & NODE_BITS
         stop += not repeats
     return stop
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwood.arrays import Floats, Longs, Records
-from bandwood.catalog.tree import Tree
+from bandwood.catalog.tree import ROOT, Tree
 from bandwood.compiled import inner_kernel, lean_kernel
-from bandwood.policies.adaptive.guard import ADMIT, HOLD, Guard, tastes_changed, verdict
+from bandwood.policies.adaptive.guard import ADMIT, HOLD, Guard, is_silent, verdict
 from bandwood.policies.adaptive.model.algebra import int64
 from bandwood.policies.adaptive.model.ball import (
     Tallies,
@@ -30,7 +30,15 @@ from bandwood.policies.adaptive.model.likelihood import (
     weighted_moments,
 )
 from bandwood.policies.adaptive.model.payoffs import MOST_WEIGHT
-from bandwood.policies.adaptive.model.posterior import Posterior
+from bandwood.policies.adaptive.model.posterior import INTERCEPT, Posterior
+from bandwood.policies.adaptive.outage import (
+    NEW_TASTES,
+    OUTAGE,
+    Outage,
+    diagnose,
+    level_variance,
+    note_payoff,
+)
 from bandwood.policies.adaptive.retrieval.bounds import catch_up, refresh
 from bandwood.policies.adaptive.retrieval.parts import Parts
 
@@ -57,6 +65,7 @@ def train(
     tree: Tree,
     parts: Parts,
     guard: Guard,
+    outage: Outage,
     scratch: Scratch,
     contexts: Floats,
     events: Records,
@@ -78,13 +87,24 @@ def train(
             expected = expected_payoff(found[0], found[1])
             if mode == LEARN:
                 user = users[row] if len(users) and users[row] else event["number"]
-                sign = _judge(parts, guard, scratch, events[row:], user, found[0], expected, payoff)
+                sign = _judge(
+                    parts,
+                    guard,
+                    outage,
+                    tree.size[ROOT],
+                    scratch,
+                    events[row:],
+                    user,
+                    found[0],
+                    expected,
+                    payoff,
+                )
             if sign != HOLD:
                 weight = payoff_weight * (event["weight"] if sign == ADMIT else -1.0)
                 _learn(tree, posterior, scratch.gains, event, found, weight, expected)
                 totals["information"] += payoff_weight * expected * (1 - expected)
         if event["weight"] and parts.probes:
-            remember(parts.ball, context, event, payoff, clock, scratch.tallies.distances)
+            remember(parts.ball, context, event, payoff, clock)
         if mode == LEARN and sign != HOLD:
             # Other nodes go stale as their clusters and the shared model learn, so each has its turn.
             turn = totals["nodes"] - 1 - event["number"] % totals["nodes"]
@@ -97,6 +117,8 @@ def train(
 def _judge(
     parts: Parts,
     guard: Guard,
+    outage: Outage,
+    items: int,
     scratch: Scratch,
     events: Records,
     user: int,
@@ -114,13 +136,18 @@ def _judge(
     held = gather(ball, scratch.context, parts.probes * tried, int64(event["item"]), totals["clock"], tallies)
     sums, on_top = tallies.sums[tallies.rows[event["item"]]], bounded(expected / attention)
     corrected = bounded(attention * correct(ball, sums, on_top)[0])
-    sign = verdict(guard, events, cell, user, bounded(totals["rate"]), corrected)
+    rate, silent = bounded(totals["rate"]), is_silent(guard, cell, corrected, payoff)
+    if not silent:
+        note_payoff(outage, rate, corrected, payoff)
+    found = diagnose(outage, int64(event["item"]), int64(items), rate * attention, corrected, payoff)
+    totals["clock"] += parts.drift.leap * (found == NEW_TASTES)
+    intercept = parts.posterior.slots[INTERCEPT]
+    intercept[1] = max(intercept[1], level_variance(outage))
+    sign = HOLD if silent or found == OUTAGE else verdict(guard, events, cell, user, rate, corrected)
     if sign == ADMIT:
         event["weight"] = max(learn_strengths(ball, sums, on_top, attention, payoff), SUREST)
         if tried:
             adapt_radii(ball.radii[cell], held)
-        if tastes_changed(guard, corrected, payoff):
-            totals["clock"] += parts.drift.leap
     return sign
 
 

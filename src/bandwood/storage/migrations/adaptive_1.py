@@ -10,7 +10,7 @@ from bandwood.arrays import State
 _NEW_LEVEL = np.array([0, 1, 2, 3, 3, 4, 4, 4, 5, -1], np.int32)  # the last is for -1, no level
 _NEAREST_OLD_STRENGTH = [0, 2, 3, 4, 5, 6, 7, 8, 9, 9, 10]
 _BALL_HALF_LIFE = 200_000
-_USER_BUCKETS = 1024
+_BUCKETS = 1024
 _ITEM_LEVEL = 1
 
 
@@ -22,7 +22,7 @@ def upgrade(state: State) -> State:
     schedule, events, watches = old["schedule"], totals["events"], len(old["ball"]["written"]) + 1
     priors = {name: _by_new_level(old["priors"][name]) for name in ("variances", "first_guess")}
     guard = {name: np.zeros(watches) for name in ("unpaid", "flood", "held")}
-    traffic = [float(events), totals["rate"] * events, *[0.0] * 5]
+    traffic = [float(events), totals["rate"] * events, *[0.0] * 4]
     learner = {
         "seed": schedule["seed"],
         "basis": _basis(old["basis"]) | old["scaling"],
@@ -30,7 +30,11 @@ def upgrade(state: State) -> State:
         "ball": _ball(old["ball"], state["policy"]["settings"]["half_life"] or _BALL_HALF_LIFE),
         "bounds": None,
         "priors": priors | {"relevance": old["priors"]["relevance"]},
-        "guard": guard | {"traffic": traffic, "users": np.zeros(_USER_BUCKETS, np.float32)},
+        "guard": guard | {"traffic": traffic, "users": np.zeros(_BUCKETS, np.float32)},
+        "outage": {
+            "totals": [0.0, 0.0, 0.0, traffic[1], *[0.0] * 6],
+            "shows": np.zeros(_BUCKETS, np.float32),
+        },
         "payoff_scale": [0.0, float(totals["earned"] > 0), 1.0],
         "sample_contexts": np.zeros((0, 0), np.float32),
         "sample_numbers": np.zeros(0, np.int64),

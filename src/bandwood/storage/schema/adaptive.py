@@ -72,7 +72,6 @@ class StoredBall(TypedDict):
 class StoredBounds(TypedDict):
     excess: Floats
     tail_excess: Floats
-    radius: Floats
 
 
 class StoredPriors(TypedDict):
@@ -85,10 +84,18 @@ class StoredGuard(TypedDict):
     unpaid: Doubles  # per cell, and last for all traffic
     flood: Doubles
     held: Doubles
-    # Events, their payoffs, the CUSUM for a fall, suspect events left of a list, payoffs let through before
-    # a flood, the sum of `users`, and its buckets in use.
+    # Events, their payoffs, suspect events left of a list, payoffs let through before a flood, the sum of
+    # `users`, and its buckets in use.
     traffic: list[float]
     users: Floats
+
+
+class StoredOutage(TypedDict):
+    # The payoff expected since the last, the CUSUMs for a loss and a fall, payoffs since a lasting fall, and
+    # 1 if that moved the level. Then this outage's events, payoffs, expected payoffs, the same under new
+    # tastes, and the evidence for those.
+    totals: list[float]
+    shows: Floats
 
 
 class StoredEvents(TypedDict):
@@ -119,6 +126,7 @@ class StoredAdaptive(TypedDict):
     bounds: StoredBounds | None  # None to have them worked out
     priors: StoredPriors
     guard: StoredGuard
+    outage: StoredOutage
     payoff_scale: list[float]  # low, unit, weight
     sample_contexts: Floats
     sample_numbers: Longs

@@ -8,7 +8,6 @@ SOFTNESS = 0.02  # the share of its variance by which an item may trail the best
 # Beyond a near tie, a log weight is this low and then falls by one for each TEMPERATURE of the gap.
 NO_TIE, TEMPERATURE = 10.0, 0.02
 BLIND_EVENTS = 20  # while it has seen about this few, the policy mostly picks at random
-SPREAD_IN_SILENCE = 0.03
 
 
 @inner_kernel
@@ -25,9 +24,8 @@ def maillard_weights(bounds: Doubles, variances: Doubles) -> None:
         bounds[index] = -min(gap * gap / (2 * SOFTNESS * variances[index] + 1e-5), NO_TIE + gap / TEMPERATURE)
 
 
-def uniform_share(spread: float, events: int, *, silent: bool) -> float:
-    """In a silence, trying other items is what tells a broken tracker from an item that stopped paying."""
-    return max(spread, 1 / (1 + events / BLIND_EVENTS) ** 2, SPREAD_IN_SILENCE * silent)
+def blind_share(events: int) -> float:
+    return 1 / (1 + events / BLIND_EVENTS) ** 2
 
 
 @inner_kernel

@@ -134,15 +134,11 @@ def adapt_radii(radii: Floats, held: tuple[int, int]) -> None:
 
 
 @inner_kernel
-def remember(
-    ball: Ball, context: Transformed, event: Records, payoff: float, clock: float, distances: Floats
-) -> None:
+def remember(ball: Ball, context: Transformed, event: Records, payoff: float, clock: float) -> None:
     """Add an event to the entry for its context and item."""
     cell = context.cells[0]
     entries, points = ball.entries[cell], ball.points[cell]
-    index = _find(
-        entries[: min(ball.written[cell], CELL_SIZE)], points, event["item"], context.point, distances
-    )
+    index = _find(entries[: min(ball.written[cell], CELL_SIZE)], points, event["item"], context.point)
     if index < 0:
         index = ball.written[cell] % CELL_SIZE
         ball.written[cell] += 1
@@ -156,12 +152,18 @@ def remember(
 
 
 @inner_kernel
-def _find(entries: Records, points: Floats, item: int, point: Floats, distances: Floats) -> int:
-    distances, found = distances[: len(entries)], -1
-    squared_distances(point, points, distances)
-    for index in range(len(entries)):
-        found = max(found, index if (distances[index] == 0) & (entries[index]["item"] == item) else -1)
-    return found
+def _find(entries: Records, points: Floats, item: int, point: Floats) -> int:
+    alike = len(point) == 0
+    for index in range(len(entries) * (not alike)):  # it vectorises, and rules out most contexts with numbers
+        alike |= points[0, index] == point[0]
+    for index in range(len(entries) * alike):
+        if entries[index]["item"] == item:
+            apart = False
+            for axis in range(len(point)):
+                apart |= points[axis, index] != point[axis]
+            if not apart:
+                return index
+    return -1
 
 
 @inner_kernel

@@ -26,7 +26,10 @@ def carry(old: Posterior, new: Posterior, moved: Ints, by_context: Doubles, by_i
     new.totals[["information", "rate"]] = old.totals[["information", "rate"]]
     new.totals["clock"] = new.nodes["aged"] = old.totals["clock"]
     sources = np.flatnonzero((moved != NO_NODE) & (old.nodes["variance"] < old.nodes["prior"])[: len(moved)])
-    sources = sources[new.nodes["level"][moved[sources]] != NO_LEVEL]
+    # A cluster that has learned keeps its offset, even where a new one would get none.
+    kept = sources[new.nodes["level"][moved[sources]] == NO_LEVEL]
+    for name in "level", "prior", "context_variance":
+        new.nodes[name][moved[kept]] = old.nodes[name][kept]
     _carry_constants(old.nodes[sources], new.nodes, moved[sources])
     _carry_shared(old.shared, new.shared, by_context, by_item)
     full = sources[old.nodes["block"][sources] != NO_BLOCK]

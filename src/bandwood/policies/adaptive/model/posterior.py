@@ -22,7 +22,7 @@ SLOTS = 32  # slots further down count as the last of these
 INTERCEPT = SLOTS  # the row of `slots` that every event has
 FIRST_INTERCEPT = -2.0
 
-# The nodes of a level share their prior. One that only balances the tree has no level, and no offset.
+# The nodes of a level share their prior. Some clusters have no level, and no offset.
 NO_LEVEL = -1
 EVERY_ITEM, ONE_ITEM, TOP_CATEGORY, SUBCATEGORY, SIMILAR_ITEMS, SHARED = range(6)
 
@@ -119,7 +119,9 @@ def axis_variances_of(tree: Tree) -> Floats:
 def _levels(tree: Tree, nodes: Ints) -> Ints:
     kinds = tree.kind[nodes]
     is_item = (kinds == ITEM) | (kinds == UNUSED)  # or one since removed
-    choices = [nodes == ROOT, is_item, kinds == CATEGORY, kinds == SIMILAR]
+    # Below the first division by likeness, the shared model does better than further offsets.
+    is_similar = (kinds == SIMILAR) & (tree.kind[tree.parent[nodes]] != SIMILAR)
+    choices = [nodes == ROOT, is_item, kinds == CATEGORY, is_similar]
     levels = np.select(choices, [EVERY_ITEM, ONE_ITEM, TOP_CATEGORY, SIMILAR_ITEMS], NO_LEVEL)
     categories = np.flatnonzero(levels == TOP_CATEGORY)
     above = tree.parent[nodes[categories]]

@@ -10,8 +10,6 @@ from bandwood.compiled import inner_kernel
 from bandwood.policies.adaptive.model.algebra import dot, fill, multiply
 from bandwood.policies.adaptive.model.posterior import INTERCEPT, MOST_BLOCKS, NO_BLOCK, NO_LEVEL, Posterior
 
-# The shared model's pairs are taken as independent, which overstates its variance; this much of it counts.
-SHARED_WORTH = 0.3
 PREDICTION = np.dtype([("every_item", "f8"), ("clusters", "f8"), ("shared", "f8"), ("own", "f8")])
 
 
@@ -20,7 +18,6 @@ class ContextCache(NamedTuple):
 
     features: Floats
     weights: Floats  # what the shared model gives each item feature here
-    weight_variances: Floats  # as if its pairs were independent
     block_variances: Floats  # negative until asked for
     gain: Floats
 
@@ -28,7 +25,7 @@ class ContextCache(NamedTuple):
 def new_context_cache(posterior: Posterior, features: Floats) -> ContextCache:
     """`features` is where each context's will be."""
     axes = len(posterior.shared.axis_variances)
-    return ContextCache(features, *map(aligned_zeros, (axes, axes, MOST_BLOCKS, len(features))))
+    return ContextCache(features, *map(aligned_zeros, (axes, MOST_BLOCKS, len(features))))
 
 
 @inner_kernel
@@ -36,11 +33,8 @@ def prepare(posterior: Posterior, cache: ContextCache) -> None:
     shared = posterior.shared
     fill(cache.block_variances[: posterior.totals[0]["blocks"]], -1.0)
     fill(cache.weights, 0.0)
-    fill(cache.weight_variances, 0.0)
     for pair in range(len(shared.mean)):
-        axis, feature = shared.axes[pair], cache.features[shared.features[pair]]
-        cache.weights[axis] += feature * shared.mean[pair]
-        cache.weight_variances[axis] += feature * feature * shared.covariance[pair, pair]
+        cache.weights[shared.axes[pair]] += cache.features[shared.features[pair]] * shared.mean[pair]
 
 
 @inner_kernel
@@ -69,11 +63,8 @@ def item_mean(tree: Tree, posterior: Posterior, item: int, cache: ContextCache, 
 def item_variance(tree: Tree, posterior: Posterior, item: int, cache: ContextCache) -> tuple[float, float]:
     """The variance of an item's log-odds, and the same with each cluster's part times its size.
 
-    The root's part is left out, as it is the same for all items.
+    The root's part and the shared model's are left out, since all events teach those.
     """
-    centre, shared = tree.centre[item], np.float32(0)
-    for axis in range(len(cache.weights)):
-        shared += centre[axis] * centre[axis] * cache.weight_variances[axis]
     variance, breadth, weight, number = 0.0, 0.0, 1.0, item
     while number > ROOT:
         node = posterior.nodes[number]
@@ -81,8 +72,7 @@ def item_variance(tree: Tree, posterior: Posterior, item: int, cache: ContextCac
             own = offset_variance(posterior, node, cache)
             # The better a node is known, the less it matters what it inherits.
             unknown = min(own / (node["prior"] + posterior.blocks.context_prior[node["level"]]), 1.0)
-            part = weight * (own + unknown * unknown * SHARED_WORTH * np.float64(shared) * (number == item))
-            variance, breadth = variance + part, breadth + part * tree.size[number]
+            variance, breadth = variance + weight * own, breadth + weight * own * tree.size[number]
             weight *= unknown * unknown
         number = tree.parent[number]
     return variance, breadth

@@ -1,10 +1,8 @@
 """What the search needs to know of a node without opening it, kept up to date from its children."""
 
-import math
-
 import numpy as np
 
-from bandwood.arrays import Floats, Ints, Records
+from bandwood.arrays import Floats, Ints
 from bandwood.catalog.tree import ITEM, NO_NODE, Tree
 from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
 from bandwood.policies.adaptive.exploration.bonus import bonus
@@ -19,7 +17,6 @@ BOUND = np.dtype(
     [
         ("excess", "f4"),  # by how much the upper bound of its best item passes the node's own mean
         ("tail_excess", "f4"),  # the same with the tail bonus
-        ("radius", "f4"),  # the root mean square distance of its items' features from its own
     ]
 )
 
@@ -31,9 +28,6 @@ def refresh_all(tree: Tree, parts: Parts, nodes: Ints, climb: bool, inherited: F
         catch_up(tree, parts, int64(node), inherited)
     for node in nodes[::-1]:
         refresh(tree, parts, int64(node), climb)
-        while node != NO_NODE:
-            parts.bounds[node]["radius"] = _radius(tree, parts.bounds, int64(node))
-            node = tree.parent[node] if climb else NO_NODE
 
 
 @inner_kernel
@@ -71,14 +65,3 @@ def refresh(tree: Tree, parts: Parts, number: int, climb: bool) -> None:
             own = dot(tree.centre[number], weights)
             bound["excess"], bound["tail_excess"] = best - own, with_tail - own
         number = tree.parent[number] if climb else NO_NODE
-
-
-@inner_kernel
-def _radius(tree: Tree, bounds: Records, number: int) -> float:
-    centre, child, squares = tree.centre[number], tree.first_child[number], 0.0
-    while child != NO_NODE:
-        own, radius = tree.centre[child], bounds[child]["radius"]
-        apart = dot(own, own) - 2 * dot(own, centre) + dot(centre, centre)
-        squares += tree.size[child] * (radius * radius + max(apart, 0.0))
-        child = tree.next_sibling[child]
-    return math.sqrt(squares / max(tree.size[number], 1))
