@@ -26,7 +26,13 @@ def scores(model, rows):
 def examine(shop, user, given, now=NOW):
     model = shop.behaviour
     question = workspace.Question(model._users.find(user), shop.catalog.find_all(given), float(now))
-    return asking.examine(model._tables, model._goods, model._network.parameters, question)
+    return asking.examine(
+        model._tables,
+        model._goods,
+        model._network.parameters,
+        question,
+        shop.catalog.find_all(list(shop.catalog.leaf)),
+    )
 
 
 @pytest.fixture(scope="module")

@@ -126,11 +126,11 @@ class Behaviour:
         return question_rate(self._questions, self._network.examples, max(expected, events) * steps / events)
 
     def _practise(self, step: Records, importing: bool) -> None:
-        history = upkeep.history(self._tables, step[0]["user"])
+        history, parameters = upkeep.history(self._tables, step[0]["user"]), self._network.parameters
         for question, wanted in questions_for(step, history, self._questions):
-            items, features = asking.examine(self._tables, self._goods, self._network.parameters, question)
-            hits = (wanted[:, None] == items).any(axis=0)
-            if hits.any():
+            items, features = asking.examine(self._tables, self._goods, parameters, question, wanted)
+            if len(items):
+                hits = (wanted[:, None] == items).any(axis=0)
                 self._network.learn(features, hits / len(wanted) ** 0.5, importing)
         self._questions += 1
 

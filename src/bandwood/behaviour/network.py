@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwood import blas
 from bandwood.arrays import Flags, Floats, Longs, Records
 from bandwood.behaviour.features import AGE, FLOOR, GIVEN, HABITS, ROUGH, TOKENS
 from bandwood.behaviour.workspace import CANDIDATES, EVIDENCE, FEATURES
@@ -110,8 +111,9 @@ class CandidateNetwork:
         products = (features.mT @ features.copy()).sum(axis=0)  # one large product would start threads
         self._covariance += (products / rows - self._covariance) / min(round_, 100)
         if round_ < 16 or round_ % 32 == 0:
-            values, vectors = np.linalg.eigh(self._covariance.astype(np.float64))
-            self._whitening[:] = vectors / np.sqrt(np.abs(values) + 1) @ vectors.T
+            with blas.one_thread():
+                values, vectors = np.linalg.eigh(self._covariance.astype(np.float64))
+                self._whitening[:] = vectors / np.sqrt(np.abs(values) + 1) @ vectors.T
 
     def _widen_limits(self, rows: Floats) -> None:
         low, high = self._limits

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from bandwood import blas
 from bandwood.arrays import Doubles, Floats
 from bandwood.catalog.kinds import kind_of, numbers
 from bandwood.catalog.roles import CATEGORIES, EMBEDDING, ID, TITLE
@@ -76,6 +77,7 @@ class Features:
     shift: Doubles
 
     @classmethod
+    @blas.one_thread()
     def fit(cls, rows: pl.DataFrame, seed: int) -> tuple[Self, Encoded, list[ColumnRole]]:
         """The encoding, the features of `rows`, and what became of each column. The rows must be shuffled."""
         blocks, roles = _blocks(rows, seed)

@@ -1,15 +1,13 @@
 """The side of a recommender that writes: it teaches the policy finished decisions, and refits it."""
 
-import threading
 from collections import deque
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import msgspec
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from bandwood import blas
 from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.behaviour import Behaviour
 from bandwood.behaviour.users import key_of
@@ -24,9 +22,6 @@ from bandwood.recommender.request import DEFAULT_PLACEMENT
 
 _MOST_AT_ONCE = 4096  # shown items
 _unpack = msgspec.msgpack.Decoder().decode
-_thread_pools = cache(ThreadpoolController)  # finding them takes longer than an early refit
-# The limit on threads is the whole process's, so two refits at once would restore each other's.
-_refitting = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -102,8 +97,7 @@ class Trainer(Listener):
         """Only reads. Others may choose meanwhile, and apply what leaves the policy and the tree alone."""
         version, moved = self._version, None
         catalog, learner, behaviour = self.model.catalog, self.model.learner, self.model.behaviour
-        # On more threads the linear algebra would crowd out requests, and round by the number of cores.
-        with _refitting, _thread_pools().limit(limits=1, user_api="blas"):
+        with blas.one_thread():
             if catalog.stale:
                 catalog, moved = catalog.rebuilt()
                 learner = learner.regrown(catalog.tree, moved)

@@ -10,8 +10,8 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeAlias
 
 import uvicorn
-from threadpoolctl import threadpool_limits
 
+from bandwood import blas
 from bandwood.errors import BandwoodError
 from bandwood.service import startup
 from bandwood.service.http.app import App
@@ -58,7 +58,7 @@ def serve(
     service: Service, start: startup.Start, listener: socket.socket, companion: Companion | None
 ) -> None:
     config = configuration(service)
-    with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
+    with blas.one_thread(), asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
         runner.run(_run(uvicorn.Server(config), service, start, listener, companion))
     log.info("Stopped at log position %d.", service.replica.position)
 
@@ -88,7 +88,6 @@ async def _run(
 
 
 def _tune_interpreter() -> None:
-    threadpool_limits(1, "blas")  # its idle threads spin after each product, and would take a core
     # The collector would otherwise walk the catalog and every imported module now and then.
     gc.collect()
     gc.freeze()
