@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from bandwood import BandwoodError, Recommender
-from bandwood.recommender import open_decisions
+from bandwood.recommender import open_decisions, spill
 from bandwood.recommender.conversions import _DELAYS, CLICKS, share_by_age
 from bandwood.recommender.ledger import Listener
+from bandwood.storage import model_file
 from tests.recommender.shops import Clock, products
 
 HOUR, DAY = 3600, 86_400
@@ -189,3 +190,19 @@ def test_erasure_reaches_the_labels_that_a_click_log_brought(field):
     assert shop.encoder.known() == {"shelf": (None, ["bob"])}
     shop.learn([{field: "cy"}] * 200, ["p2"] * 200, [1, 0] * 100)
     assert shop.encoder.known()[field][1] == ["cy"]
+
+
+def test_a_copy_of_the_state_keeps_the_open_decisions_as_they_were(monkeypatch):
+    monkeypatch.setattr(open_decisions, "MEMORY", 5000)
+    monkeypatch.setattr(spill, "ROWS_AT_ONCE", 7)
+    shop = new_shop()
+    decisions = [show(shop, user=f"u{n}") for n in range(100)]
+    shop.discard(decisions[40])
+    before, state = shop.to_bytes(), shop.state()
+    for decision in decisions[:30] + decisions[60:]:
+        shop.reward(decision, "p1")
+        shop.finish(decision)
+        show(shop, user="newcomer")
+    assert model_file.to_bytes(state) == before
+    shop.flush()
+    assert model_file.to_bytes(state) == before

@@ -196,6 +196,7 @@ class Behaviour:
     # Saving
 
     def state(self) -> StoredBehaviour:
+        """A copy."""
         older, newer = self._intake.marks()
         return {
             "seed": self._network.seed,

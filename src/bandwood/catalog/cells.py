@@ -9,7 +9,7 @@ import polars as pl
 
 from bandwood.catalog.paths import SEPARATOR, as_list, as_path, main_path, split_members
 from bandwood.catalog.roles import CATEGORIES, IMAGE, PRICE, URL, sources
-from bandwood.catalog.rows import MEMBER, Column, Kind, blank, texts
+from bandwood.catalog.rows import MEMBER, Column, Kind, blank, in_turns, texts
 from bandwood.errors import BandwoodError
 from bandwood.tables import is_identifier, name_key, typed, uselessness
 from bandwood.tables.times import time_parser
@@ -99,7 +99,7 @@ def _floats(values: pl.Series) -> np.ndarray:
 
 
 def _texts(kind: Kind, text: pl.Series) -> Column:
-    return Column(kind, texts(text.replace("", None).to_list()))
+    return Column(kind, texts([*in_turns(text.replace("", None))]))
 
 
 def _holds_times(cells: pl.Series) -> bool:

@@ -16,7 +16,7 @@ from bandwood.catalog.indexes import Indexes
 from bandwood.catalog.names import Names
 from bandwood.catalog.paths import main_path
 from bandwood.catalog.roles import CATEGORIES, DROPPED, ID, UNBUYABLE, VARIANTS, WITHHELD
-from bandwood.catalog.rows import Column, Table, rows_at
+from bandwood.catalog.rows import Column, Table, in_turns, rows_at
 from bandwood.catalog.saving import restored, stored
 from bandwood.catalog.tree import NO_NODE, ROOT, Tree
 
@@ -113,7 +113,7 @@ class Contents:
         return self._follow_availability(leaves)
 
     def _by_id(self, leaves: Ints) -> dict[str, int]:
-        return dict(zip(self.rows.columns[ID].cells[leaves].tolist(), leaves.tolist(), strict=True))
+        return dict(zip(in_turns(self.rows.columns[ID].cells[leaves]), in_turns(leaves), strict=True))
 
     def _update(self, edit: Edit, vectors: Floats) -> Flags:
         """Returns which of the known items moved in the tree."""

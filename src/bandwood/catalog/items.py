@@ -17,7 +17,7 @@ from bandwood.catalog.columns import ItemColumns
 from bandwood.catalog.embeddings import read_embeddings
 from bandwood.catalog.exports import MERCHANT, OTHER, SHOPIFY, Export, export_of
 from bandwood.catalog.roles import CATEGORIES, EMBEDDING, ID, ROLE_NAMES, TITLE, VARIANTS
-from bandwood.catalog.rows import MEMBER, Column, Table, texts
+from bandwood.catalog.rows import MEMBER, Column, Table, in_turns, texts
 from bandwood.errors import BandwoodError, brief
 from bandwood.tables import ColumnRole, Source, as_ids, name_key, read_table, uselessness
 from bandwood.tables.columns import by_key
@@ -162,16 +162,16 @@ def _why_dropped(column: pl.Series, found: ItemColumns, kept: Table) -> str | No
 
 def _role_columns(products: pl.DataFrame, layout: _Layout, kept: Table) -> Table:
     ids, found = products[ID], layout.columns
-    read = {ID: Column("text", texts(ids.to_list()))}
+    read = {ID: Column("text", texts([*in_turns(ids)]))}
     if layout.categories:
         read[CATEGORIES] = _categories(products, layout)
     if found.embedding and (vectors := read_embeddings(products[found.embedding], ids, kept.get(EMBEDDING))):
         read[EMBEDDING] = vectors
     if found.title is not None:
         titles = kept_text(products[found.title]).str.strip_prefix(MEMBER).str.replace_all(MEMBER, "|")
-        read[TITLE] = Column("text", texts(titles.str.head(TEXT_CHARACTERS).replace("", None).to_list()))
+        read[TITLE] = Column("text", texts([*in_turns(titles.str.head(TEXT_CHARACTERS).replace("", None))]))
     if layout.skus:
-        read[VARIANTS] = Column("list", texts(products[VARIANTS].replace("", None).to_list()))
+        read[VARIANTS] = Column("list", texts([*in_turns(products[VARIANTS].replace("", None))]))
     return read
 
 
@@ -199,7 +199,7 @@ def _categories(products: pl.DataFrame, layout: _Layout) -> Column:
 
     cells: list[str | None] = []
     try:
-        cells.extend(map(cell, *(kept_text(products[name]).to_list() for name in layout.categories)))
+        cells.extend(map(cell, *(in_turns(kept_text(products[name])) for name in layout.categories)))
     except BandwoodError as fault:
         raise BandwoodError(
             f"Item {brief(products[ID][len(cells)])} {fault}. "

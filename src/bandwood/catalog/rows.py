@@ -1,7 +1,7 @@
 """The items' own data, as one NumPy array to a column, indexed by leaf. Reading it needs no Polars."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ from bandwood.tables.times import MAX_SECONDS, SPREADSHEET_DAYS
 # "raw" is text that is kept as written and is never a feature. "blank" has had no value yet.
 Kind: TypeAlias = Literal["blank", "number", "time", "vector", "tokens", "text", "flag", "list", "raw"]
 MEMBER = "\x1f"  # between the members of a list
+TURN = 4096  # cells
 
 _BLANKS = {"f": np.nan, "u": 0, "O": None}
 _NEXT_LINK = re.compile(rf"{MEMBER}|\s*[,|]\s*(?=https?://)")
@@ -66,6 +67,13 @@ Table: TypeAlias = dict[str, Column]
 
 def rows_at(table: Table, rows: Any) -> Table:
     return {name: column.at(rows) for name, column in table.items()}
+
+
+def in_turns(cells: Any) -> Iterator[Any]:
+    """The cells of a long Series or array. One call for them all would keep a server's requests waiting."""
+    for start in range(0, len(cells), TURN):
+        some = cells[start : start + TURN]
+        yield from some.tolist() if isinstance(some, np.ndarray) else some.to_list()
 
 
 def texts(cells: list[Any]) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -50,7 +51,7 @@ class Clicks:
         return self._count
 
     def __iter__(self) -> Iterator[Click]:
-        return (click for clicks in self._by_user.values() for click in clicks.values())
+        return chain.from_iterable(map(dict.values, self._by_user.values()))
 
     def add(self, click: Click) -> None:
         if self.keep(click):

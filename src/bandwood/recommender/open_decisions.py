@@ -3,17 +3,15 @@
 At thousands of requests a second, a wait of ten minutes holds millions. The oldest go to a temporary file.
 """
 
-import os
-import sqlite3
 from collections import OrderedDict
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from bandwood.errors import BandwoodError
 from bandwood.recommender.events import Terms, Trial
+from bandwood.recommender.spill import Spill
+from bandwood.storage.pages import Pages
 
 MEMORY = 2**26  # bytes
 
@@ -47,40 +45,41 @@ class OpenDecisions:
         self._newest: OrderedDict[str, OpenDecision] = OrderedDict()
         self._by_user: dict[str, dict[str, None]] = {}  # the ids of each user's decisions in memory
         self._bytes = 0
-        self._file: sqlite3.Connection | None = None
-        self._in_file, self._process = 0, 0
+        self._spill: Spill | None = None  # never an empty one
 
     def __len__(self) -> int:
-        return len(self._newest) + self._in_file
+        return len(self._newest) + (self._spill.size if self._spill else 0)
 
     def __iter__(self) -> Iterator[OpenDecision]:
-        if self._in_file:
-            yield from (_decode(body) for (body,) in self._run("SELECT body FROM open ORDER BY rowid"))
+        yield from map(_decode, self._spill or ())
         yield from self._newest.values()
 
+    def pages(self) -> Pages:
+        """Those that are open now. It is quick however many there are."""
+        return Pages(self._spill.view() if self._spill else (), list(self._newest.values()))
+
     def oldest(self) -> OpenDecision | None:
-        return next(iter(self if self._in_file else self._newest.values()), None)
+        return next(iter(self if self._spill else self._newest.values()), None)
 
     def get(self, decision: str) -> OpenDecision | None:
         found = self._newest.get(decision)
-        if found is None and self._in_file:
-            row = self._run("SELECT body FROM open WHERE id = ?", _key(decision)).fetchone()
-            return _decode(row[0]) if row else None
+        if found is None and self._spill and (body := self._spill.get(decision)):
+            return _decode(body)
         return found
 
     def has_any(self, user: str) -> bool:
-        return user in self._by_user or bool(self._in_file and self.of_user(user))
+        return user in self._by_user or bool(self._spill and self._spill.of_user(user))
 
     def of_user(self, user: str) -> list[OpenDecision]:
-        rows = self._run("SELECT body FROM open WHERE user = ?", user) if self._in_file else ()
-        found = [_decode(body) for (body,) in rows] + [self._newest[i] for i in self._by_user.get(user, ())]
+        found = list(map(_decode, self._spill.of_user(user) if self._spill else ()))
+        found += [self._newest[decision] for decision in self._by_user.get(user, ())]
         return sorted(found, key=lambda decision: decision.time)
 
     def add(self, decision: OpenDecision) -> None:
         self._newest[decision.id] = decision
         self._index(decision)
         if self._bytes > MEMORY:
-            self._spill()
+            self._spill_oldest()
 
     def replace(self, decision: OpenDecision) -> None:
         """Keeps its place in the queue."""
@@ -89,15 +88,15 @@ class OpenDecisions:
             if old.user != decision.user:
                 self._unindex(old)
                 self._index(decision)
-        else:
-            self._run("UPDATE open SET body = ?, user = ? WHERE id = ?", *_row(decision))
+        elif self._spill:
+            self._spill.replace(decision.id, decision.user, _encode(decision))
 
     def remove(self, decision: str) -> None:
         if found := self._newest.pop(decision, None):
             self._unindex(found)
-        else:
-            self._run("DELETE FROM open WHERE id = ?", _key(decision))
-            self._in_file -= 1
+        elif self._spill:
+            self._spill.remove(decision)
+            self._spill = self._spill if self._spill.size else None
 
     def _index(self, decision: OpenDecision) -> None:
         self._bytes += _size(decision)
@@ -111,35 +110,14 @@ class OpenDecisions:
             if not self._by_user[decision.user]:
                 del self._by_user[decision.user]
 
-    def _spill(self) -> None:
-        if not self._in_file:
-            # With no name, SQLite makes a private file that goes when the process does.
-            self._file, self._process = sqlite3.connect("", check_same_thread=False), os.getpid()
-            self._file.executescript(
-                """PRAGMA journal_mode = OFF; PRAGMA secure_delete = ON;
-                CREATE TABLE open (body BLOB, user TEXT, id BLOB UNIQUE);
-                CREATE INDEX by_user ON open (user) WHERE user IS NOT NULL"""
-            )
+    def _spill_oldest(self) -> None:
+        self._spill = self._spill or Spill()
         while self._bytes > MEMORY:
-            oldest = next(iter(self._newest.values()))
-            self._run("INSERT INTO open VALUES (?, ?, ?)", *_row(oldest))
-            self.remove(oldest.id)
-            self._in_file += 1
-
-    def _run(self, sql: str, *values: Any) -> sqlite3.Cursor:
-        if self._file is None or self._process != os.getpid():
-            raise BandwoodError("a fork cannot share this many open decisions; call flush() before forking")
-        return self._file.execute(sql, values)
+            _, oldest = self._newest.popitem(last=False)
+            self._spill.add(oldest.id, oldest.user, _encode(oldest))
+            self._unindex(oldest)
 
 
 def _size(decision: OpenDecision) -> int:
     """Roughly, with its place in the tables."""
     return 500 + len(decision.context) + 80 * len(decision.items)
-
-
-def _row(decision: OpenDecision) -> tuple[bytes, str | None, bytes]:
-    return _encode(decision), decision.user, _key(decision.id)
-
-
-def _key(decision: str) -> bytes:
-    return decision.encode(errors="surrogatepass")

@@ -19,7 +19,7 @@ from bandwood.recommender.model import Model, new_behaviour
 from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.recommender.placements import Placement, Placements
 from bandwood.recommender.settings import Settings
-from bandwood.storage.pages import from_pages, to_pages
+from bandwood.storage.pages import Pages, from_pages
 from bandwood.storage.schema.model import StoredLedger, StoredModel
 
 
@@ -74,18 +74,18 @@ def restored(state: Any, policy: Policy | None) -> tuple[Engine, np.random.Gener
 
 
 def copied(value: Any) -> Any:
-    """What lists hold is shared: it is replaced, and never changed in place."""
+    """What lists hold is shared: it is replaced, and never changed in place. Behaviour's state is a copy."""
     if isinstance(value, dict):
-        return {key: copied(inner) for key, inner in value.items()}
+        return {key: inner if key == "behaviour" else copied(inner) for key, inner in value.items()}
     return value.copy() if isinstance(value, np.ndarray | list) else value
 
 
 def _stored_ledger(engine: Engine) -> StoredLedger:
     ledger = engine.ledger
     return {
-        "open": to_pages(ledger.open),
-        "backlog": to_pages(engine.trainer.backlog),
-        "clicks": to_pages(ledger.clicks),
+        "open": ledger.open.pages(),
+        "backlog": Pages(list(engine.trainer.backlog)),
+        "clicks": Pages(list(ledger.clicks)),
         "closed": list(ledger.ids.closed),
         "issued": dict(ledger.ids.issued),
         "downtime": ledger.downtime,

@@ -14,6 +14,7 @@ from bandwood.arrays import State
 from bandwood.errors import BandwoodError
 from bandwood.storage.files import FilePath, as_path, replacing
 from bandwood.storage.migrations import upgraded
+from bandwood.storage.pages import Pages
 from bandwood.storage.schema import FORMAT
 
 _HEADER, _STATE = "bandwood.json", "state.msgpack"
@@ -81,6 +82,8 @@ def _dump(state: State, file: IO[bytes]) -> None:
     def set_aside(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
+        if isinstance(value, Pages):
+            return list(value)
         if not isinstance(value, np.ndarray):
             raise BandwoodError(f"cannot save a {type(value).__name__}; notes may hold only JSON values")
         name = f"arrays/{len(arrays)}.npy"

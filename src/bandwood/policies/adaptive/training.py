@@ -77,7 +77,7 @@ def train(
     posterior, totals, context = parts.posterior, parts.posterior.totals[0], scratch.context
     for row in range(len(events)):
         event, clock, sign = events[row], totals["clock"], ADMIT
-        if not (row and event["slot"] and _same(contexts[row], contexts[row - 1])):
+        if not (row and _same(contexts[row], contexts[row - 1])):
             transform(parts.basis, contexts[row], context, PROBES if mode == LEARN else 1)
         payoff = min(max(event["payoff"], 0.0), 1.0)
         if mode == REMEMBER:

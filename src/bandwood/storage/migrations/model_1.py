@@ -1,7 +1,7 @@
 """Format 1 knew no users, placements or objectives."""
 
 from bandwood.arrays import State
-from bandwood.storage.pages import to_pages
+from bandwood.storage.pages import Pages
 
 _OLD_DEFAULT_PENDING, _DEFAULT_PENDING = 250_000, 10_000_000
 
@@ -15,7 +15,7 @@ def upgrade(state: State) -> State:
         (decision, time, time, context, items, rewards, None, "default", None, None)
         for decision, (time, context, items, rewards) in zip(decisions["ids"], decisions["open"], strict=True)
     )
-    ledger = {"open": to_pages(waiting), "backlog": [], "clicks": [], "downtime": 0.0, "latest": 0.0}
+    ledger = {"open": Pages(waiting), "backlog": [], "clicks": [], "downtime": 0.0, "latest": 0.0}
     return state | {
         "behaviour": None,
         "placements": {},

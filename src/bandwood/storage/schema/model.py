@@ -1,8 +1,10 @@
 """A whole model. The catalog, the encoder, the learner and behaviour have schemas of their own."""
 
+from collections.abc import Iterable
 from typing import Any, NotRequired, TypedDict
 
 from bandwood.arrays import Doubles, Ints, State
+from bandwood.storage.pages import Page
 
 
 class StoredSettings(TypedDict):
@@ -29,9 +31,9 @@ class StoredLedger(TypedDict):
     A click: user, item, decision, time, placement, trial, delay until a purchase, revenue.
     """
 
-    open: list[bytes]  # pages of decisions, oldest first
-    backlog: list[bytes]  # pages of decisions that have finished, and are still to be learned
-    clicks: list[bytes]  # pages of clicks
+    open: Iterable[Page]  # pages of decisions, oldest first
+    backlog: Iterable[Page]  # pages of decisions that have finished, and are still to be learned
+    clicks: Iterable[Page]  # pages of clicks
     closed: list[str]
     issued: dict[str, int]  # how many ids each run has made
     downtime: float
