@@ -1,9 +1,11 @@
 """What the service's benchmarks share: a model that is not empty, and a log to go with it."""
 
 import os
+import tempfile
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -15,6 +17,28 @@ from bandwood.service.stores.records import as_row
 from benchmarks.service.load import REWARDED, K, contexts
 
 BATCH = 2000
+
+
+class Timings(dict):
+    """Call it with a name, a function and its arguments. It keeps the milliseconds by name."""
+
+    def __call__(self, name, call, *arguments, **options):
+        started = time.perf_counter()
+        result = call(*arguments, **options)
+        self.setdefault(name, []).append(1000 * (time.perf_counter() - started))
+        return result.raise_for_status() if hasattr(result, "raise_for_status") else result
+
+
+def print_by_size(measure, sizes):
+    """A table of medians. `measure` takes a folder and a number of items, and returns `Timings`."""
+    columns = []
+    for items in sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            columns.append(measure(Path(folder), items))
+    print("| Milliseconds |", " | ".join(f"{items:,} items" for items in sizes), "|")
+    print("|---" * (len(sizes) + 1) + "|")
+    for name in columns[0]:
+        print(f"| {name} |", " | ".join(f"{np.median(column[name]):,.2f}" for column in columns), "|")
 
 
 def catalog(items):

@@ -1,34 +1,20 @@
-"""The median time of each route on an idle server, and of saving, loading and exporting, by catalog size.
+"""The median time of each route on an idle server, and of saving and loading, by catalog size.
 
-python -m benchmarks.service.routes [--items 10000 1000000]
+python -m benchmarks.service.routes [--items 100000 1000000]
 """
 
 import argparse
-import statistics
-import subprocess
-import tempfile
-import time
-from collections import defaultdict
-from pathlib import Path
 
 from bandwood import Recommender
-from benchmarks.service.common import fitted_model
-from benchmarks.service.load import contexts, load
-from tests.service.servers import BANDWOOD, Process
+from benchmarks.service.common import Timings, fitted_model, print_by_size
+from benchmarks.service.load import contexts
+from tests.service.servers import Process
 
 PAGES = "/", "/v1/summary/5", "/v1/tree/0", "/metrics", "/healthz", "/openapi.json"
 
 
 def measure(folder, items):
-    times = defaultdict(list)
-
-    def timed(name, call, *arguments, **options):
-        started = time.perf_counter()
-        result = call(*arguments, **options)
-        times[name].append(1000 * (time.perf_counter() - started))
-        return result.raise_for_status() if hasattr(result, "raise_for_status") else result
-
-    model = folder / "model.bandwood"
+    timed, model = Timings(), folder / "model.bandwood"
     timed("`save`", fitted_model(model, items=items).save, model)
     timed("`load`", Recommender.load, model)
     wide, some = {"taste": [0.5] * 400}, [f"p{number}" for number in range(1000)]
@@ -54,28 +40,13 @@ def measure(folder, items):
             for page in PAGES:
                 timed(f"`{page}`", client.get, page)
         timed("`/v1/model`", client.get, "/v1/model")
-        load(client.base_url.port, seconds=5, rate=2000)
-        client.until_learned(145_000)
-        timed("unlearn a user, 10,000 decisions", client.ok, "unlearn", user="u0")
-        timed("erase a user", client.delete, "/v1/users/u1")
-        export = [*BANDWOOD, "export", "-o", "log.parquet"]
-        timed(
-            "`export`, 10,000 decisions", subprocess.run, export, cwd=folder, check=True, capture_output=True
-        )
-    return {name: statistics.median(each) for name, each in times.items()}
+    return timed
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--items", type=int, nargs="+", default=[10_000, 1_000_000])
-    sizes, columns = parser.parse_args().items, []
-    for items in sizes:
-        with tempfile.TemporaryDirectory() as folder:
-            columns.append(measure(Path(folder), items))
-    print("| Milliseconds |", " | ".join(f"{items:,} items" for items in sizes), "|")
-    print("|---" * (len(sizes) + 1) + "|")
-    for name in columns[0]:
-        print(f"| {name} |", " | ".join(f"{column[name]:,.1f}" for column in columns), "|")
+    parser.add_argument("--items", type=int, nargs="+", default=[100_000, 1_000_000])
+    print_by_size(measure, parser.parse_args().items)
 
 
 if __name__ == "__main__":
