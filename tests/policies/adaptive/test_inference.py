@@ -8,13 +8,20 @@ from numpy.testing import assert_allclose
 
 from bandwood.catalog import Catalog
 from bandwood.catalog.allowed import EVERYTHING
+from bandwood.catalog.tree import ROOT
 from bandwood.policies import Adaptive
 from bandwood.policies.adaptive.fitting import refreshed
 from bandwood.policies.adaptive.guard import new_guard, with_new_cells
 from bandwood.policies.adaptive.learner import AdaptiveLearner
 from bandwood.policies.adaptive.model.features import transform_all
 from bandwood.policies.adaptive.model.likelihood import match_moments
-from bandwood.policies.adaptive.model.posterior import FIRST_INTERCEPT, add_nodes, untrained
+from bandwood.policies.adaptive.model.posterior import (
+    FIRST_INTERCEPT,
+    NO_LEVEL,
+    SIMILAR_ITEMS,
+    add_nodes,
+    untrained,
+)
 
 
 def teach(learner, contexts, items, payoffs):
@@ -148,3 +155,19 @@ def test_the_search_finds_what_scoring_every_item_finds(width):
         shares.append(np.nanmax(menu.scores[menu.starts[row] : menu.starts[row + 1]]) / scores.max())
     assert np.diff(menu.starts).max() < 40
     assert np.mean(shares) > 0.95
+
+
+def test_a_deep_cluster_has_no_offset_but_keeps_one_that_it_has_learned():
+    """Models of format 1 had offsets at every depth."""
+    rng = np.random.default_rng(0)
+    catalog = Catalog.build([{"id": n, "embedding": [n, 0]} for n in range(64)], branching=4, seed=0)
+    learner = Adaptive(ball=False, shared=False).start(catalog.tree, 0)
+    leaves, parent, nodes = leaves_of(catalog), catalog.tree.parent, learner.fitted.parts.posterior.nodes
+    deep = parent[leaves[0]]
+    assert parent[deep] != ROOT and nodes["level"][deep] == NO_LEVEL
+    nodes[["level", "prior", "variance", "mean", "standalone"]][deep] = SIMILAR_ITEMS, 0.02, 0.001, 1, 1
+    nowhere = np.zeros((50, 0), np.float32)
+    learner.learn(nowhere, leaves[[63] * 50], rng.random(50) < 0.1, np.zeros(50, np.int32))
+    learner.forget(10)  # so that nothing can be replayed
+    before = learner.expect(nowhere[:1], leaves[:1])
+    assert learner.refitted().expect(nowhere[:1], leaves[:1]) == pytest.approx(before, rel=0.1)
