@@ -61,13 +61,16 @@ def probing_share(outage: Outage) -> float:
 
 
 @inner_kernel
-def note_payoff(outage: Outage, rate: float, expected: float, payoff: float) -> None:
-    """Watch for silence, and by Page's test for the two kinds of fall. `rate` is the usual payoff."""
-    totals = outage.totals[0]
-    if not is_on(totals):
+def note_payoff(outage: Outage, item: Records, rate: float, expected: float, payoff: float) -> None:
+    """Watch for silence, and by Page's test for the two kinds of fall. `rate` is the usual payoff.
+
+    Only items whose own payoffs are known can fall. Of the others, the model may just have guessed wrong.
+    """
+    totals, is_known = outage.totals[0], item["variance"] < item["prior"] / 2
+    if is_known and not is_on(totals):
         totals["fall"] = max(totals["fall"] + payoff * math.log(FALL) + (1 - FALL) * expected, 0.0)
     totals["settled"] += payoff
-    if totals["settled"] > MATURE:  # before that, the model may just expect too much
+    if is_known and totals["settled"] > MATURE:
         totals["missing"] = min(max(totals["missing"] + expected - LOSS * payoff, 0.0), 2 * ALARM)
     # The model soon expects little of a crawler, and would then go on learning from it for long.
     totals["unpaid"] = 0 if payoff > 0 else totals["unpaid"] + max(expected, rate)

@@ -138,7 +138,7 @@ def _judge(
     corrected = bounded(attention * correct(ball, sums, on_top)[0])
     rate, silent = bounded(totals["rate"]), is_silent(guard, cell, corrected, payoff)
     if not silent:
-        note_payoff(outage, rate, corrected, payoff)
+        note_payoff(outage, parts.posterior.nodes[event["item"]], rate, corrected, payoff)
     found = diagnose(outage, int64(event["item"]), int64(items), rate * attention, corrected, payoff)
     totals["clock"] += parts.drift.leap * (found == NEW_TASTES)
     intercept = parts.posterior.slots[INTERCEPT]
