@@ -310,8 +310,7 @@ class Recommender:
 
     def state(self) -> State:
         """A copy of everything. It takes no lock: others may choose meanwhile, but must not apply events."""
-        state: State = saving.copied(saving.stored(self.engine, self._rng))
-        return state
+        return saving.copied(saving.stored(self.engine, self._rng))
 
     def to_bytes(self) -> bytes:
         """The saved file's content, less the time of saving."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bandwood.arrays import State
 from bandwood.behaviour import Behaviour
 from bandwood.catalog import Catalog
 from bandwood.context.encoder import Encoder
@@ -73,10 +74,15 @@ def restored(state: Any, policy: Policy | None) -> tuple[Engine, np.random.Gener
     return engine, rng
 
 
-def copied(value: Any) -> Any:
-    """What lists hold is shared: it is replaced, and never changed in place. Behaviour's state is a copy."""
+def copied(state: StoredModel) -> State:
+    """Behaviour's state is a copy already."""
+    return {name: part if name == "behaviour" else _copied(part) for name, part in state.items()}
+
+
+def _copied(value: Any) -> Any:
+    """What lists hold is shared: it is replaced, and never changed in place."""
     if isinstance(value, dict):
-        return {key: inner if key == "behaviour" else copied(inner) for key, inner in value.items()}
+        return {key: _copied(inner) for key, inner in value.items()}
     return value.copy() if isinstance(value, np.ndarray | list) else value
 
 

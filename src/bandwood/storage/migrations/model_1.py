@@ -15,7 +15,7 @@ def upgrade(state: State) -> State:
         (decision, time, time, context, items, rewards, None, "default", None, None)
         for decision, (time, context, items, rewards) in zip(decisions["ids"], decisions["open"], strict=True)
     )
-    ledger = {"open": Pages(waiting), "backlog": [], "clicks": [], "downtime": 0.0, "latest": 0.0}
+    ledger = {"open": Pages(list(waiting)), "backlog": [], "clicks": [], "downtime": 0.0, "latest": 0.0}
     return state | {
         "behaviour": None,
         "placements": {},
