@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -14,6 +14,7 @@ Longs: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 Shape: TypeAlias = int | tuple[int, ...]
 Records: TypeAlias = Any  # a structured array, or one record of it
+Fields = TypeVar("Fields", bound=tuple[Any, ...])
 
 # Values are numeric arrays, JSON values, or further such dicts.
 State: TypeAlias = dict[str, Any]
@@ -42,6 +43,29 @@ def aligned_copy(array: NDArray[Any]) -> Floats:
     copy = aligned_empty(array.shape)
     copy[...] = array
     return copy
+
+
+class Memory:
+    """Makes aligned copies. The first `size` bytes are claimed at once, which takes longer than copying."""
+
+    def __init__(self, size: int = 0) -> None:
+        self._free = np.ones(size, np.uint8)
+
+    def copy(self, array: NDArray[Any]) -> NDArray[Any]:
+        copy = _aligned(self._take, array.shape, array.dtype)
+        plain = f"V{array.itemsize}"  # NumPy would copy records a field at a time
+        copy.view(plain)[...] = array.view(plain)
+        return copy
+
+    def copy_fields(self, fields: Fields) -> Fields:
+        """A NamedTuple with a copy of each of its arrays."""
+        return type(fields)(*(self.copy(each) if isinstance(each, np.ndarray) else each for each in fields))
+
+    def _take(self, size: int, dtype: DTypeLike) -> NDArray[Any]:
+        if size > len(self._free):
+            return np.empty(size, dtype)
+        taken, self._free = self._free[:size], self._free[size:]
+        return taken
 
 
 def _aligned(allocate: Callable[..., NDArray[Any]], shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -5,8 +5,16 @@ import pytest
 from scipy.special import expit
 
 from bandwood import Recommender
-from bandwood.recommender.events import Terms
-from bandwood.recommender.placements import DISCOUNT, RATE, SLOTS, Placement
+from bandwood.policies.adaptive.history import EVENT
+from bandwood.policies.adaptive.model.placements import (
+    DISCOUNT,
+    RATE,
+    SHOWING,
+    SLOTS,
+    Placement,
+    learn_list,
+    placed,
+)
 from bandwood.simulation.customers import Customers, serve_customers
 from bandwood.simulation.shop import Shop
 from tests.recommender.shops import Clock
@@ -65,7 +73,11 @@ def test_a_placement_takes_a_newton_step():
     affinities = np.linspace(2, -1, 20).tolist()
     (log_odds, payoffs), before = rng.random((2, 3)), Placement()
     for _ in range(3):
-        after, offsets = before.updated(slots, Terms(affinities), log_odds, payoffs)
+        rows = [(3, 0, slot, affinities[slot], np.nan, log_odds[at]) for at, slot in enumerate(slots)]
+        table, events = placed(np.array(rows, SHOWING), [before]), np.zeros(3, EVENT)
+        events["payoff"] = payoffs
+        learn_list(table, events, 0, 3, True)
+        after, offsets = Placement(table.weights[0], table.precision[0]), events["offset"]
         steps = np.arange(SLOTS - 1) < slots[:, None]
         features = np.c_[np.ones(3), np.take(affinities, slots), log_odds.mean() - log_odds, steps]
         expected = expit(log_odds + features @ before.weights)
@@ -75,7 +87,7 @@ def test_a_placement_takes_a_newton_step():
         weights[DISCOUNT] = max(weights[DISCOUNT], 0)
         np.testing.assert_allclose(after.weights, weights, atol=1e-4)
         features[:, [RATE, DISCOUNT]] = 0
-        np.testing.assert_allclose(offsets, features @ before.weights)
+        np.testing.assert_allclose(offsets, features @ before.weights, rtol=1e-6)
         before = after
 
 

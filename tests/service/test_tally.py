@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from bandwood import Recommender
+from bandwood.arrays import Memory
 from bandwood.recommender.events import Decided, Discarded, Finished, Rewarded, Trial
 from bandwood.recommender.request import Request
 from bandwood.service.dashboard import browsing
@@ -107,11 +108,11 @@ def test_a_snapshot_keeps_everything_and_no_id_of_a_user():
         {"user": user, "item": "a", "kind": "purchase", "value": 7, "time": MIDNIGHT + 1}
     )
     assert (ever(replica.tally).payoff, ever(replica.tally).revenue) == (1, 7)
-    saved = model_file.to_bytes(replica.tally.state())
-    assert model_file.to_bytes(Tally.restore(model_file.from_bytes(saved)).state()) == saved
-    assert user not in str(replica.tally.state())
+    saved = model_file.to_bytes(replica.tally.state(Memory()))
+    assert model_file.to_bytes(Tally.restore(model_file.from_bytes(saved)).state(Memory())) == saved
+    assert user not in str(replica.tally.state(Memory()))
     replica.recommender.forget_user(user)
-    assert not len(replica.tally.state()["experiments"]["visitor_hashes"])
+    assert not len(replica.tally.state(Memory())["experiments"]["visitor_hashes"])
 
 
 def test_the_totals_of_format_1_are_kept():

@@ -1,12 +1,12 @@
 """What people do, and the items that it suggests for a request."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Self
 
 import numpy as np
 
-from bandwood.arrays import Flags, Ints, Longs, Records, grown
+from bandwood.arrays import Flags, Ints, Longs, Memory, Records, grown
 from bandwood.behaviour import asking, saving, upkeep
 from bandwood.behaviour.asking import Suggestions
 from bandwood.behaviour.counting import count_events, is_full, step_end
@@ -15,7 +15,7 @@ from bandwood.behaviour.network import CandidateNetwork
 from bandwood.behaviour.newcomers import promote
 from bandwood.behaviour.questions import question_rate, questions_for
 from bandwood.behaviour.reasons import Reason, neighbours, reason
-from bandwood.behaviour.tables import DAY, empty_tables
+from bandwood.behaviour.tables import DAY, Tables, empty_tables
 from bandwood.behaviour.users import DONE, SHOWN, Users, key_of
 from bandwood.behaviour.workspace import Goods, Question
 from bandwood.catalog.allowed import Allowed
@@ -195,18 +195,33 @@ class Behaviour:
 
     # Saving
 
+    @property
+    def size(self) -> int:
+        """The bytes that a copy takes."""
+        tables = sum(array.nbytes for array in upkeep.in_use(self._tables))
+        return tables + self._intake.size + self._network.size
+
+    def frozen(self, memory: Memory) -> Callable[[], StoredBehaviour]:
+        """A quick copy of the arrays as they lie, and the slower step that makes a state of it."""
+        tables, intake = memory.copy_fields(upkeep.in_use(self._tables)), self._intake.copy(memory)
+        return self._stored(tables, intake, memory)
+
     def state(self) -> StoredBehaviour:
         """A copy."""
-        older, newer = self._intake.marks()
-        return {
-            "seed": self._network.seed,
-            "tables": saving.stored(self._tables),
-            "accounts": [list(pair) for pair in self._users.accounts.items()],
-            "older_marks": older,
-            "newer_marks": newer,
-            "kinds": list(self._intake.kinds),
-            "questions": self._questions,
-            "network": self._network.state() if self._network.examples else None,
+        return self._stored(self._tables, self._intake, Memory())()
+
+    def _stored(self, tables: Tables, intake: Intake, memory: Memory) -> Callable[[], StoredBehaviour]:
+        seed, accounts, questions = self._network.seed, self._users.accounts.copy(), self._questions
+        network = self._network.state(memory) if self._network.examples else None
+        return lambda: {
+            "seed": seed,
+            "tables": saving.stored(tables),
+            "accounts": [list(pair) for pair in accounts.items()],
+            "older_marks": intake.older_marks(),
+            "newer_marks": intake.newer_marks(),
+            "kinds": list(intake.kinds),
+            "questions": questions,
+            "network": network,
         }
 
     @classmethod

@@ -1,11 +1,13 @@
 """From a batch of events to the records that are counted, less the events that were seen before."""
 
+import copy
 from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from bandwood.arrays import Doubles, Flags, Ints, Longs, Records
+from bandwood.arrays import Doubles, Flags, Ints, Longs, Memory, Records
 from bandwood.behaviour.tables import EVENT, KINDS, PURCHASE, REFUND, VIEW
 from bandwood.compiled import inner_kernel, lean_kernel
 from bandwood.observations.batch import Observations
@@ -41,10 +43,22 @@ class Intake:
         self._held += _screen(self._older, self._newer, events, times, ids, orders, items, fresh)
         return events, fresh
 
-    def marks(self) -> tuple[Records, Records]:
-        """What the constructor takes."""
-        older, newer = _marks(self._older), _marks(self._newer)
-        return older.take(np.argsort(older["hash"])), newer.take(np.argsort(newer["hash"]))
+    @property
+    def size(self) -> int:
+        """The bytes that a copy takes."""
+        return int(self._newer.nbytes)
+
+    def copy(self, memory: Memory) -> Self:
+        """The older table no longer changes."""
+        twin = copy.copy(self)
+        twin.kinds, twin._newer = self.kinds.copy(), memory.copy(self._newer)
+        return twin
+
+    def older_marks(self) -> Records:
+        return _sorted_marks(self._older)
+
+    def newer_marks(self) -> Records:
+        return _sorted_marks(self._newer)
 
     def _number(self, kind: str) -> int:
         return self.kinds.setdefault(kind, len(self.kinds)) if len(self.kinds) < MAX_KINDS else VIEW
@@ -65,6 +79,11 @@ def _hashed(texts: list[str | None] | list[str]) -> Longs:
 
 def _marks(table: Records) -> Records:
     return table.compress(table["hash"] != 0)
+
+
+def _sorted_marks(table: Records) -> Records:
+    marks = _marks(table)
+    return marks.take(np.argsort(marks["hash"]))
 
 
 def _table(marks: Records, more: int) -> Records:

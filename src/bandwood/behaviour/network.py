@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwood import blas
-from bandwood.arrays import Flags, Floats, Longs, Records
+from bandwood.arrays import Flags, Floats, Longs, Memory, Records
 from bandwood.behaviour.features import AGE, FLOOR, GIVEN, HABITS, ROUGH, TOKENS
 from bandwood.behaviour.workspace import CANDIDATES, EVIDENCE, FEATURES
 from bandwood.compiled import inner_kernel
@@ -146,13 +146,18 @@ class CandidateNetwork:
         # No source dies out, but a user's own items all but do where nobody repeats.
         self._mixture[:] = self._mixture.clip(FIRST_MIXTURE * [[0.03], [1e-4]], 100 * FIRST_MIXTURE)
 
-    def state(self) -> StoredNetwork:
+    @property
+    def size(self) -> int:
+        """The bytes that a state takes."""
+        return min(self.examples, BUFFER) * self._rows * (FEATURES + self._wanted.itemsize)
+
+    def state(self, memory: Memory) -> StoredNetwork:
         used = slice(self.examples), slice(self._rows)
         return {
             "examples": self.examples,
             "parameters": np.array([self.parameters]),
-            "features": self._features[used].copy(),
-            "wanted": self._wanted[used].copy(),
+            "features": memory.copy(self._features[used]),
+            "wanted": memory.copy(self._wanted[used]),
         }
 
     def restore(self, state: StoredNetwork) -> None:

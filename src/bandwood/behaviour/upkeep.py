@@ -98,6 +98,12 @@ def repair_peaks(tables: Tables, tree: Tree) -> None:
         nodes = np.unique(parents[nodes])
 
 
+def in_use(tables: Tables) -> Tables:
+    """Without the spare room of the pools."""
+    entries, links = tables.totals[0]["entries_end"], tables.totals[0]["links_end"]
+    return tables._replace(entries=tables.entries[:entries], links=tables.links[:links])
+
+
 def compacted(tables: Tables) -> Tables:
     """A copy with no gaps in its pools, and so with nothing left of what was erased."""
     totals, users, items = tables.totals.copy(), tables.users.copy(), tables.items.copy()

@@ -31,7 +31,10 @@ class Scorer(Protocol):
 
 
 class Learner(Scorer, Protocol):
-    """What a policy has learned. Only `learn`, `follow` and `forget` change it."""
+    """What a policy has learned. Only `learn`, `follow` and `forget` change it.
+
+    The service teaches a `copy.deepcopy` of it, which shares the tree, while the original serves.
+    """
 
     def learn(self, contexts: Floats, items: Ints, payoffs: Doubles, positions: Ints) -> None:
         """Learn finished events, in order. The call may run past `until_refit` by one decision's events."""

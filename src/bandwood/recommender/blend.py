@@ -17,11 +17,11 @@ from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.catalog.allowed import NO_ITEMS, Allowed
 from bandwood.catalog.tree import NO_NODE
 from bandwood.compiled import brief_kernel, with_fixed_types
+from bandwood.policies.adaptive.model.placements import AFFINITY, DISCOUNT, RATE
 from bandwood.policies.menu import SLOTS_PER_MENU, Menu
 from bandwood.recommender.affinities import NO_AFFINITIES, ByItem, affinities_of, value_of
 from bandwood.recommender.events import Terms
 from bandwood.recommender.model import Model
-from bandwood.recommender.placements import AFFINITY, DISCOUNT, RATE
 from bandwood.recommender.request import DEFAULT_PLACEMENT, Request
 from bandwood.recommender.shortlists import MOST_TRIED, first_allowed, logit, shortlist, with_valuable
 

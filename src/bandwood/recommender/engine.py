@@ -4,6 +4,7 @@ It reads no clock and no random stream, and takes no lock. An event that is refu
 """
 
 import math
+from copy import deepcopy
 from dataclasses import replace
 
 import msgspec
@@ -17,6 +18,7 @@ from bandwood.errors import BandwoodError, UnknownDecision, brief
 from bandwood.observations import Observations
 from bandwood.observations.columns import names_people
 from bandwood.observations.sources import EventSource
+from bandwood.policies.adaptive.model.placements import AFFINITY
 from bandwood.recommender import events
 from bandwood.recommender.affinities import affinities_of
 from bandwood.recommender.clicks import Click
@@ -25,7 +27,6 @@ from bandwood.recommender.inputs import as_float, as_id, as_ids, as_name
 from bandwood.recommender.ledger import Ledger, Listener
 from bandwood.recommender.model import Model
 from bandwood.recommender.open_decisions import OpenDecision
-from bandwood.recommender.placements import AFFINITY
 from bandwood.recommender.request import DEFAULT_PLACEMENT
 from bandwood.recommender.settings import Settings
 from bandwood.recommender.trainer import Refit, Trainer
@@ -249,6 +250,7 @@ class Engine(Listener):
         self.ledger.forget(self.model.behaviour.account(user))
         # A click log's column of users became a field of the context.
         if fields := list(filter(names_people, self.model.encoder.fields)):
+            self.model.encoder = deepcopy(self.model.encoder)  # a thread may be reading the original
             self.model.encoder.forget_labels(fields, self.model.behaviour.aliases(user))
         self.model.behaviour.forget_user(user)
 

@@ -40,7 +40,7 @@ def note_events(
     notes: dict[str, Any], learned: int, ids: NDArray[Any], items: Ints, payoffs: Doubles
 ) -> None:
     """Take in events that follow `learned` others. The result does not depend on how they are batched."""
-    note = notes.setdefault("milestones", {"step": _RUN, "runs": [], "partial": 0})
+    note = notes["milestones"] = dict(notes.get("milestones", {"step": _RUN, "runs": [], "partial": 0}))
     while True:
         start = len(note["runs"]) * note["step"] - learned
         for event in range(max(start, 0), min(start + _RUN, len(items))):

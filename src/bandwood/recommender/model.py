@@ -78,6 +78,11 @@ class Model:
             )
         return SettingsChanged(**changes) if changes else None
 
+    def adopt(self, other: Self) -> None:
+        """Take what another has learned from decisions."""
+        self.learner, self.encoder, self.placements = other.learner, other.encoder, other.placements
+        self.events_learned, self.notes = other.events_learned, other.notes
+
     def product(self, item: str) -> str:
         """The product that a variant's SKU stands for. Any other id stands for itself."""
         leaf = self.catalog.find(item)

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeAlias, Unpack
 
 import numpy as np
 
-from bandwood.arrays import State
+from bandwood.arrays import Memory, State
 from bandwood.behaviour import Behaviour
 from bandwood.catalog import Catalog, ItemColumns
 from bandwood.context.encoder import Encoder
@@ -311,6 +311,10 @@ class Recommender:
     def state(self) -> State:
         """A copy of everything. It takes no lock: others may choose meanwhile, but must not apply events."""
         return saving.copied(saving.stored(self.engine, self._rng))
+
+    def frozen(self, memory: Memory) -> Callable[[], State]:
+        """As `state`, for a server: its slow part is left to the function that this returns."""
+        return saving.frozen(self.engine, self._rng, memory)
 
     def to_bytes(self) -> bytes:
         """The saved file's content, less the time of saving."""

@@ -3,30 +3,57 @@
 import copy
 import dataclasses
 import json
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandwood.arrays import State
+from bandwood.arrays import Memory, State
 from bandwood.behaviour import Behaviour
 from bandwood.catalog import Catalog
 from bandwood.context.encoder import Encoder
 from bandwood.errors import BandwoodError
 from bandwood.policies import POLICIES, Policy
+from bandwood.policies.adaptive.model.placements import Placement
 from bandwood.recommender.clicks import Click
 from bandwood.recommender.conversions import MAX_RECENT, Conversions
 from bandwood.recommender.engine import Engine
 from bandwood.recommender.model import Model, new_behaviour
 from bandwood.recommender.open_decisions import OpenDecision
-from bandwood.recommender.placements import Placement, Placements
+from bandwood.recommender.placements import Placements
 from bandwood.recommender.settings import Settings
 from bandwood.storage.pages import Pages, from_pages
+from bandwood.storage.schema.behaviour import StoredBehaviour
 from bandwood.storage.schema.model import StoredLedger, StoredModel
+
+
+class _Traffic(NamedTuple):
+    ledger: StoredLedger
+    random: str
+    finished_early: int
+
+    @classmethod
+    def of(cls, engine: Engine, rng: np.random.Generator) -> "_Traffic":
+        return cls(_stored_ledger(engine), json.dumps(rng.bit_generator.state), engine.ledger.finished_early)
 
 
 def stored(engine: Engine, rng: np.random.Generator) -> StoredModel:
     """It shares arrays with the engine."""
-    model, conversions = engine.model, engine.model.conversions
+    return _stored(engine.model, engine.model.behaviour.state(), _Traffic.of(engine, rng))
+
+
+def frozen(engine: Engine, rng: np.random.Generator, memory: Memory) -> Callable[[], State]:
+    """A copy of the state, in two steps. This quick one copies what decisions and users' events change.
+
+    They may go on before the second, which it returns, if the policy learns in copies and no item is edited.
+    """
+    model = dataclasses.replace(engine.model, conversions=copy.deepcopy(engine.model.conversions))
+    behaviour, rest = model.behaviour.frozen(memory), _Traffic.of(engine, rng)
+    return lambda: copied(_stored(model, behaviour(), rest))
+
+
+def _stored(model: Model, behaviour: StoredBehaviour, rest: _Traffic) -> StoredModel:
+    conversions = model.conversions
     # Settings are stored under their public names, which cannot change either.
     settings: Any = dataclasses.asdict(model.settings)
     return {
@@ -35,7 +62,7 @@ def stored(engine: Engine, rng: np.random.Generator) -> StoredModel:
         "catalog": dict(model.catalog.state()),
         "encoder": dict(model.encoder.state()),
         "learner": dict(model.learner.state()),
-        "behaviour": dict(model.behaviour.state()),
+        "behaviour": dict(behaviour),
         "placements": {
             name: {"weights": placement.weights.tolist(), "precision": placement.precision.tolist()}
             for name, placement in model.placements.items()
@@ -49,10 +76,10 @@ def stored(engine: Engine, rng: np.random.Generator) -> StoredModel:
             "leaders": conversions.leaders,
             "until_estimate": conversions.until_estimate,
         },
-        "ledger": _stored_ledger(engine),
-        "random": json.dumps(rng.bit_generator.state),
+        "ledger": rest.ledger,
+        "random": rest.random,
         "events_learned": model.events_learned,
-        "finished_early": engine.ledger.finished_early,
+        "finished_early": rest.finished_early,
         "notes": copy.deepcopy(model.notes),
     }
 

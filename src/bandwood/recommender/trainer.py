@@ -1,27 +1,28 @@
 """The side of a recommender that writes: it teaches the policy finished decisions, and refits it."""
 
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Iterable
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from bandwood import blas
 from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.behaviour import Behaviour
-from bandwood.behaviour.users import key_of
 from bandwood.catalog import Catalog
 from bandwood.errors import BandwoodError
+from bandwood.policies.adaptive.model.placements import placed
 from bandwood.policies.protocol import Learner
 from bandwood.recommender.fingerprints import note_events
 from bandwood.recommender.ledger import Listener
-from bandwood.recommender.model import Model, with_placement
+from bandwood.recommender.lessons import Lesson, lesson_of, showings
+from bandwood.recommender.model import Model
 from bandwood.recommender.open_decisions import OpenDecision
-from bandwood.recommender.request import DEFAULT_PLACEMENT
+from bandwood.recommender.placements import Placements
 
 _MOST_AT_ONCE = 4096  # shown items
-_unpack = msgspec.msgpack.Decoder().decode
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,6 @@ class Refit:
     behaviour: Behaviour
     moved: Ints | None
     version: int
-
-
-class Lesson(msgspec.Struct, gc=False):
-    """A finished decision, ready for the policy. The lists have an entry for each item that counts."""
-
-    context: Floats
-    items: list[int]
-    payoffs: list[float]
-    slots: list[int]
-    user: int  # a hash, or 0
 
 
 class Trainer(Listener):
@@ -66,6 +57,23 @@ class Trainer(Listener):
         keep = 0 if limit is None else max(len(self.backlog) - limit, 0)
         while len(self.backlog) > keep and not self.refit_due:
             self._learn_run(len(self.backlog) - keep)
+
+    def copy(self, decisions: Iterable[OpenDecision]) -> "Trainer":
+        """One with this backlog, and its own copy of all that learning changes. Only reads."""
+        model, tree = self.model, self.model.catalog.tree
+        shared = {id(each): each for each in (model.policy, tree, *tree)}
+        learner, encoder = deepcopy(model.learner, shared), deepcopy(model.encoder)
+        placements, notes = Placements(model.placements), dict(model.notes)
+        copy = Trainer(replace(model, learner=learner, encoder=encoder, placements=placements, notes=notes))
+        copy.backlog.extend(decisions)
+        return copy
+
+    def take_over(self, copy: "Trainer", given: int) -> None:
+        """Go on from a copy that was given the first so many decisions of the backlog."""
+        for _ in range(given - len(copy.backlog)):
+            self.backlog.popleft()
+        self.model.adopt(copy.model)
+        self._version += 1
 
     def learn(self, contexts: Floats, items: Ints, payoffs: Doubles, slots: Ints, **known: Any) -> None:
         model = self.model
@@ -116,60 +124,35 @@ class Trainer(Listener):
         self._version += 1
 
     def _learn_run(self, most: int) -> None:
-        """Call the policy once for a run of plain decisions. Any other decision ends the run."""
+        """Call the policy once for a run of decisions. A new column or a new placement ends the run."""
         model, run = self.model, list[Lesson]()
         room, revision = min(model.learner.until_refit(), _MOST_AT_ONCE), model.encoder.revision
         for _ in range(most):
-            decision = self.backlog.popleft()
-            if (lesson := self._lesson(decision)) is None:
+            if (lesson := lesson_of(self.backlog.popleft(), model)) is None:
                 continue
-            is_blended = decision.terms is not None or decision.placement != DEFAULT_PLACEMENT
-            if model.encoder.revision != revision or (is_blended and model.adaptive):
+            is_newly_placed = lesson.placement is not None and lesson.placement not in model.placements
+            if model.encoder.revision != revision or is_newly_placed:
                 self._teach(run)
                 self.clear_reused_columns()
-                return self._teach([lesson], decision if is_blended else None)
+                return self._teach([lesson])
             run.append(lesson)
             if (room := room - len(lesson.items)) <= 0:
                 break
         return self._teach(run)
 
-    def _lesson(self, decision: OpenDecision) -> Lesson | None:
-        settings, leaf, rewards = self.model.settings, self.model.catalog.leaf, decision.rewards
-        (low, high), keep_all = settings.reward_range, not settings.has_ratings
-        slots = [
-            slot
-            for slot, item in enumerate(decision.items)
-            if item in leaf and (keep_all or rewards[slot] is not None)
-        ]
-        if not slots:
-            return None
-        context = with_placement(_unpack(decision.context), decision.placement)
-        return Lesson(
-            self.model.encoder.learn_one(context),
-            [leaf[decision.items[slot]] for slot in slots],
-            [0.0 if (reward := rewards[slot]) is None else (reward - low) / (high - low) for slot in slots],
-            slots,
-            0 if decision.user is None else key_of(decision.user),
-        )
-
-    def _teach(self, lessons: list[Lesson], blended: OpenDecision | None = None) -> None:
+    def _teach(self, lessons: list[Lesson]) -> None:
         if not lessons:
             return
-        learner, known, sizes = self.model.adaptive, dict[str, Any](), [len(each.items) for each in lessons]
+        model, known, sizes = self.model, dict[str, Any](), [len(each.items) for each in lessons]
         contexts = np.array([each.context for each in lessons]).repeat(sizes, axis=0)
         items = np.array([item for each in lessons for item in each.items], np.int32)
         payoffs = np.array([payoff for each in lessons for payoff in each.payoffs])
-        slots = np.array([slot for each in lessons for slot in each.slots], np.int32)
-        if learner and any(users := [each.user for each in lessons]):
+        # A placement explains its own slots.
+        slots = np.array([0 if each.placement else slot for each in lessons for slot in each.slots], np.int32)
+        if model.adaptive and any(users := [each.user for each in lessons]):
             known["users"] = np.array(users).repeat(sizes)
-        if learner and blended:
-            # The policy learns only what the placement and behaviour leave unexplained, slots included.
-            placements, name = self.model.placements, blended.placement
-            terms = None if self.model.settings.has_ratings else blended.terms
-            log_odds, _ = learner.log_odds(contexts[0], items)
-            scaled = learner.payoff_scale.normalised(payoffs)
-            placement, known["offsets"] = placements[name].updated(slots, terms, log_odds, scaled)
-            if not learner.holding_back:
-                placements.renew(name, placement)
-            slots.fill(0)
+        if names := list({each.placement: None for each in lessons if each.placement}):
+            known["table"] = placed(showings(lessons, names), [model.placements[name] for name in names])
         self.learn(contexts, items, payoffs, slots, **known)
+        if names:
+            model.placements.renew(names, known["table"])

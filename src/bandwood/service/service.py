@@ -18,6 +18,7 @@ from bandwood.service import pacing
 from bandwood.service.metrics import Metrics
 from bandwood.service.settings import ServiceSettings
 from bandwood.service.state import Follower, Replica, uploads
+from bandwood.service.state.follower import ORDERED
 from bandwood.service.stores import Store, StoreUnavailable
 from bandwood.service.stores.records import Record
 from bandwood.service.upkeep import unlearning
@@ -62,7 +63,7 @@ class Service:
                 tasks = [group.create_task(self.committer.watch())]
                 await self.committer.resume()
                 await self.follower.settle()
-                work = self.follower.keep_learning(), self._finisher.run(), self._upkeep.run()
+                work = self.follower.learning.run(), self._finisher.run(), self._upkeep.run()
                 tasks += map(group.create_task, work)
                 yield
                 for task in tasks:
@@ -184,8 +185,9 @@ class Service:
 
     async def model_file(self) -> tuple[int, bytes]:
         """The model for `Recommender.load`, and the log position that it is at."""
-        async with self.follower.settled():
-            position, state = self.replica.position, await self.shared.read(self.replica.model_state)
+        async with self._changing:  # the log would wait for an edit's preparation too
+            state, _ = await self.follower.copied_state(settled=True)
+        position = state["notes"].pop("replica")["position"]
         return position, await pacing.in_background(model_file.to_bytes, state)
 
     async def _ids_of(self, user: str) -> list[str]:
@@ -195,6 +197,8 @@ class Service:
 
     async def _log(self, *records: Record) -> int:
         """Commit records together, and apply them. Returns the position of the last."""
+        if isinstance(records[0], ORDERED):
+            await self.follower.learning.get_ahead()
         position = await self.committer.add(*records)
         await self.follower.catch_up(position)
         return position
@@ -219,7 +223,7 @@ class Service:
         watch("log_position", "The last record that was applied.", lambda: self.replica.position)
         watch("open_decisions", "Decisions that still take rewards.", lambda: self.replica.open_decisions)
         watch("events_learned", "Shown items learned.", lambda: self.replica.recommender.events_learned)
-        watch("refits", "Refits since this replica started.", lambda: follower.refits)
+        watch("refits", "Refits since this replica started.", lambda: follower.learning.refits)
         watch("serves_only", "1 if another replica learns for this one.", lambda: self.replica.serves_only)
         watch("paused", "1 if learning is paused.", lambda: self.replica.recommender.settings.paused)
         watch("records_set_aside", "Records that could not be applied.", lambda: self.replica.set_aside)

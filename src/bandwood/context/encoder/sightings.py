@@ -23,6 +23,12 @@ class Sightings:
         self._counts: dict[int, int] = {}  # the one seen longest ago comes first
         self._hashed: dict[int, None] = {}
 
+    def __deepcopy__(self, _: object) -> "Sightings":
+        """The default would visit each of the entries."""
+        copy = Sightings()
+        copy._counts, copy._hashed = self._counts.copy(), self._hashed.copy()
+        return copy
+
     def count(self, key: int) -> int:
         """Note a sighting, and say how many there have been."""
         if len(self._counts) >= MAX_COUNTED:

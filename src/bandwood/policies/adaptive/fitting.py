@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandwood.arrays import Floats, Ints, Records, grown
+from bandwood.arrays import Floats, Ints, Memory, Records, grown
 from bandwood.catalog.layers import cluster_of, outline
 from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, SIMILAR, Tree
 from bandwood.context.scaling import fit_scaling, scaled
@@ -17,6 +17,7 @@ from bandwood.policies.adaptive.history import WINDOW, History
 from bandwood.policies.adaptive.model import ball as balls
 from bandwood.policies.adaptive.model import carry, features, payoffs, posterior, priors, sample
 from bandwood.policies.adaptive.model.drift import Drift
+from bandwood.policies.adaptive.model.placements import UNPLACED
 from bandwood.policies.adaptive.model.slots import first_slots, mean_log_odds
 from bandwood.policies.adaptive.outage import Outage, no_outage
 from bandwood.policies.adaptive.retrieval.bounds import BOUND, refresh_all
@@ -76,6 +77,23 @@ def assembled(
     return Parts(basis, gaussians, drift, ball, features.PROBES * settings.ball, bounds)
 
 
+def copied(old: Fitted) -> Fitted:
+    """It shares with the old one only what learning does not change."""
+    before, memory, parts = old.parts.posterior, Memory(), old.parts
+    blocks = posterior.empty_blocks(before.blocks.prior, before.blocks.power)
+    used = slice(before.totals[0]["blocks"])
+    blocks.mean[used], blocks.standalone[used] = before.blocks.mean[used], before.blocks.standalone[used]
+    blocks.covariance[used] = before.blocks.covariance[used]
+    gaussians = memory.copy_fields(before)._replace(blocks=blocks, shared=memory.copy_fields(before.shared))
+    return replace(
+        old,
+        parts=memory.copy_fields(parts)._replace(posterior=gaussians, ball=memory.copy_fields(parts.ball)),
+        guard=memory.copy_fields(old.guard),
+        outage=memory.copy_fields(old.outage),
+        history=History(list(old.history.parts), old.history.joined),
+    )
+
+
 def needs_refit(fitted: Fitted) -> bool:
     """Whether the latest contexts or payoffs have left the range that the model was fitted to."""
     known, factor = fitted.sample.contexts, fitted.parts.basis.scaling.factor
@@ -126,7 +144,7 @@ def regrown(old: Fitted, tree: Tree, moved: Ints) -> Fitted:
         items = np.flatnonzero((old.tree.kind == ITEM) & (moved != NO_NODE))
         by_item = carry.weight_map(old.tree.centre[items], tree.centre[moved[items]])
         carry.carry(before, parts.posterior, moved, np.eye(len(basis.power)), by_item)
-    history, guard = History([(contexts, events)]), Guard(*map(np.copy, old.guard))
+    history, guard = History([(contexts, events)]), Memory().copy_fields(old.guard)
     return _relearned(replace(old, tree=tree, parts=parts, history=history, guard=guard), old)
 
 
@@ -254,6 +272,7 @@ def _pass_history(fitted: Fitted, mode: int) -> None:
         contexts,
         events,
         NO_USERS,
+        UNPLACED,
         scale.weight,
         mode,
     )

@@ -17,6 +17,7 @@ from bandwood.policies.adaptive.fitting import NO_USERS, Fitted
 from bandwood.policies.adaptive.history import EVENT, WINDOW
 from bandwood.policies.adaptive.model.likelihood import expected_payoff, sigmoid
 from bandwood.policies.adaptive.model.payoffs import PayoffScale
+from bandwood.policies.adaptive.model.placements import UNPLACED, Placed
 from bandwood.policies.adaptive.model.posterior import SLOTS
 from bandwood.policies.adaptive.scoring import (
     BOTH,
@@ -42,6 +43,9 @@ _score, _train = with_fixed_types(score), with_fixed_types(training.train)
 class AdaptiveLearner:
     def __init__(self, fitted: Fitted) -> None:
         self._hold(fitted)
+
+    def __deepcopy__(self, _: object) -> Self:
+        return type(self)(fitting.copied(self.fitted))
 
     @property
     def holding_back(self) -> bool:
@@ -110,8 +114,12 @@ class AdaptiveLearner:
         positions: Ints,
         offsets: Doubles | None = None,
         users: Longs | None = None,
+        table: Placed = UNPLACED,
     ) -> None:
-        """`offsets` are known terms of the log-odds. `users` are hashes, with 0 for an unknown one."""
+        """`offsets` are known terms of the log-odds, and `table` has the placements that give others.
+
+        `users` are hashes, with 0 for an unknown one.
+        """
         fitted, events = self.fitted, np.zeros(len(items), EVENT)
         if not fitted.payoff_scale.unit and payoffs.any():
             fitted.payoff_scale = PayoffScale(unit=float(payoffs[payoffs > 0][0]))
@@ -132,6 +140,7 @@ class AdaptiveLearner:
             contexts,
             events,
             users,
+            table,
             weight,
             training.LEARN,
         )

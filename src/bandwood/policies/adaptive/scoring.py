@@ -94,7 +94,7 @@ def score(
                 stop = _append(finds, out, stop if turn else start, stop)
             scored = scored if turn else stop
         for entry in range(start, scored):
-            found = _score_item(tree, parts, work, int64(out.items[entry]), mode == MENU)
+            found = score_item(tree, parts, work, int64(out.items[entry]), mode == MENU)
             values[WEIGHT, entry], values[VARIANCE, entry], values[SCORE, entry] = found
         if mode == MENU:
             _weigh(values, start, scored, stop)
@@ -126,7 +126,7 @@ def _append(finds: Longs, out: Scored, start: int, stop: int) -> int:
 
 
 @inner_kernel
-def _score_item(
+def score_item(
     tree: Tree, parts: Parts, work: Workspace, item: int, optimistic: bool
 ) -> tuple[float, float, float]:
     """The mean log-odds or an upper bound on them, their variance, and the expected payoff."""

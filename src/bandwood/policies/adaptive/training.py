@@ -6,21 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwood.arrays import Floats, Longs, Records
-from bandwood.catalog.tree import ROOT, Tree
+from bandwood.catalog.tree import NO_NODE, ROOT, Tree
 from bandwood.compiled import inner_kernel, lean_kernel
 from bandwood.policies.adaptive.guard import ADMIT, HOLD, Guard, is_silent, verdict
 from bandwood.policies.adaptive.model.algebra import int64
 from bandwood.policies.adaptive.model.ball import (
-    Tallies,
     adapt_radii,
     correct,
     gather,
     is_useful,
     learn_strengths,
-    new_tallies,
     remember,
 )
-from bandwood.policies.adaptive.model.features import PROBES, Transformed, new_transformed, transform
+from bandwood.policies.adaptive.model.features import PROBES, transform
 from bandwood.policies.adaptive.model.inference import Gains, new_gains, predict, update
 from bandwood.policies.adaptive.model.likelihood import (
     SUREST,
@@ -30,17 +28,21 @@ from bandwood.policies.adaptive.model.likelihood import (
     weighted_moments,
 )
 from bandwood.policies.adaptive.model.payoffs import MOST_WEIGHT
+from bandwood.policies.adaptive.model.placements import Placed, learn_list
 from bandwood.policies.adaptive.model.posterior import INTERCEPT, Posterior
+from bandwood.policies.adaptive.model.prediction import prepare
 from bandwood.policies.adaptive.outage import (
     NEW_TASTES,
     OUTAGE,
     Outage,
     diagnose,
+    is_on,
     level_variance,
     note_payoff,
 )
 from bandwood.policies.adaptive.retrieval.bounds import catch_up, refresh
 from bandwood.policies.adaptive.retrieval.parts import Parts
+from bandwood.policies.adaptive.scoring import Workspace, new_workspace, score_item
 
 # What to do with events: learn new ones, learn old ones again after a refit, or only put them in the ball.
 LEARN, REPLAY, REMEMBER = range(3)
@@ -50,14 +52,12 @@ RATE_MEMORY = 500  # events
 
 
 class Scratch(NamedTuple):
-    context: Transformed
+    work: Workspace
     gains: Gains
-    tallies: Tallies
 
 
 def new_scratch(parts: Parts) -> Scratch:
-    nodes = len(parts.posterior.nodes)
-    return Scratch(new_transformed(parts.basis), new_gains(parts.posterior), new_tallies(nodes))
+    return Scratch(new_workspace(parts), new_gains(parts.posterior))
 
 
 @lean_kernel
@@ -70,15 +70,18 @@ def train(
     contexts: Floats,
     events: Records,
     users: Longs,
+    table: Placed,
     payoff_weight: float,
     mode: int,
 ) -> None:
     """The events' payoffs are normalised. One above 1 counts as that many payoffs of 1."""
-    posterior, totals, context = parts.posterior, parts.posterior.totals[0], scratch.context
+    posterior, totals, context = parts.posterior, parts.posterior.totals[0], scratch.work.context
     for row in range(len(events)):
         event, clock, sign = events[row], totals["clock"], ADMIT
         if not (row and _same(contexts[row], contexts[row - 1])):
             transform(parts.basis, contexts[row], context, PROBES if mode == LEARN else 1)
+        if len(table.showings) and table.showings[row]["length"]:
+            _place(tree, parts, outage, scratch.work, table, events, row)
         payoff = min(max(event["payoff"], 0.0), 1.0)
         if mode == REMEMBER:
             clock -= events[len(events) - 1]["number"] - event["number"]
@@ -114,6 +117,20 @@ def train(
 
 
 @inner_kernel
+def _place(
+    tree: Tree, parts: Parts, outage: Outage, work: Workspace, table: Placed, events: Records, start: int
+) -> None:
+    """A list's placement learns first, and the policy then learns what that leaves unexplained."""
+    stop, clock = start + table.showings[start]["length"], parts.posterior.totals[0]["clock"]
+    probes = parts.probes * is_useful(parts.ball)
+    prepare(parts.posterior, work.cache)
+    gather(parts.ball, work.context, probes, int64(NO_NODE), clock, work.tallies)
+    for row in range(start, stop):
+        table.showings[row]["log_odds"] = score_item(tree, parts, work, int64(events[row]["item"]), False)[0]
+    learn_list(table, events, start, stop, not is_on(outage.totals[0]))
+
+
+@inner_kernel
 def _judge(
     parts: Parts,
     guard: Guard,
@@ -127,13 +144,13 @@ def _judge(
     payoff: float,
 ) -> int:
     """The guard's verdict on the first event. Fills in its attention, and its weight if it is admitted."""
-    ball, tallies, totals = parts.ball, scratch.tallies, parts.posterior.totals[0]
-    event, cell = events[0], scratch.context.cells[0]
+    ball, tallies, totals = parts.ball, scratch.work.tallies, parts.posterior.totals[0]
+    event, context, cell = events[0], scratch.work.context, scratch.work.context.cells[0]
     usual = sigmoid(mean - event["offset"] - parts.posterior.slots[event["slot"], 0])
     event["attention"] = attention = sigmoid(mean) / usual
     tried = is_useful(ball) or event["number"] < WATCHED or not event["number"] % GLANCE
     tried &= guard.traffic[0]["paid"] > 0  # until then, whatever predicts less would seem to help
-    held = gather(ball, scratch.context, parts.probes * tried, int64(event["item"]), totals["clock"], tallies)
+    held = gather(ball, context, parts.probes * tried, int64(event["item"]), totals["clock"], tallies)
     sums, on_top = tallies.sums[tallies.rows[event["item"]]], bounded(expected / attention)
     corrected = bounded(attention * correct(ball, sums, on_top)[0])
     rate, silent = bounded(totals["rate"]), is_silent(guard, cell, corrected, payoff)

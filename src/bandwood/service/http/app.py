@@ -6,7 +6,6 @@ from functools import cache
 from time import perf_counter
 from typing import Any
 
-import msgspec
 from litestar import Litestar, Request, Response
 from litestar.datastructures import State
 from litestar.exceptions import HTTPException
@@ -17,7 +16,7 @@ from bandwood.service.dashboard import routes as dashboard
 from bandwood.service.http import catalog, decisions, openapi, operations, questions, visitors
 from bandwood.service.http.access import Refused, Role
 from bandwood.service.http.messages import Problem
-from bandwood.service.http.routing import Call, route
+from bandwood.service.http.routing import route
 from bandwood.service.service import Service
 from bandwood.service.stores import StoreUnavailable
 from bandwood.service.writing.committer import Overloaded
@@ -43,7 +42,6 @@ async def openapi_document() -> dict[str, Any]:
 _PARTS = (decisions, visitors, questions, catalog, operations, dashboard)
 ROUTES = [each for part in _PARTS for each in vars(part).values() if isinstance(each, HTTPRouteHandler)]
 ROUTES.append(openapi_document)
-BUSIEST = (decisions.recommend, decisions.reward, visitors.observe)
 _document = cache(lambda: openapi.document(ROUTES))
 
 
@@ -59,14 +57,13 @@ class App:
             openapi_config=None,
             logging_config=None,
         )
-        self._busiest = {path: handler for handler in BUSIEST for path in handler.paths}
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         started, is_read = perf_counter(), scope["method"] in ("GET", "HEAD")
         # Routing comes before decoding, so that the %2F of an id does not separate segments.
         scope = scope | {"method": "GET" if is_read else scope["method"], "path": scope["raw_path"].decode()}
 
-        def measured(message: dict[str, Any]) -> Any:
+        def measured(message: Any) -> Any:
             if message["type"] == "http.response.start":
                 if is_read:
                     message["headers"] = [*message["headers"], *GET_HEADERS]
@@ -74,25 +71,7 @@ class App:
                 self._metrics.answered(template, message["status"], perf_counter() - started)
             return send(message)
 
-        is_busiest = scope["method"] == "POST" and scope["path"] in self._busiest
-        dispatch: Any = self._call_directly if is_busiest else self._litestar
-        await dispatch(scope, receive, measured)
-
-    async def _call_directly(self, scope: Any, receive: Any, send: Any) -> None:
-        """Litestar's own dispatch would take a fifth of the time of these requests."""
-        handler = self._busiest[scope["path"]]
-        scope |= {"litestar_app": self._litestar, "route_handler": handler, "path_template": scope["path"]}
-        try:
-            call = Call(scope, receive, send)
-            body = msgspec.json.encode(await handler.fn(call, await call.json()))
-        except Exception as error:
-            failed: Any = Request(scope)
-            response = _refusal(failed, error) if isinstance(error, BandwoodError) else _fault(failed, error)
-            await response.to_asgi_response(None, failed)(scope, receive, send)
-        else:
-            headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-            await send({"type": "http.response.start", "status": 200, "headers": headers})
-            await send({"type": "http.response.body", "body": body})
+        await self._litestar(scope, receive, measured)
 
 
 def _refusal(_: Request[Any, Any, Any], error: BandwoodError) -> Response[Problem]:

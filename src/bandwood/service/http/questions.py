@@ -25,14 +25,14 @@ MOST_SLOTS_CHOSEN = 1_000_000
 async def explain(request: Call, data: JSONBody[messages.Explain]) -> reasons.Reasons:
     """Choose items and say why."""
     asked = data.request(data.k)
-    return await request.service.shared.ask(lambda: reasons.reasons(request.recommender, asked))
+    return await request.service.shared.read(lambda: reasons.reasons(request.recommender, asked))
 
 
 @route("POST", "/v1/explain/item", errors=(404,))
 async def explain_item(request: Call, data: JSONBody[messages.AboutItem]) -> Explanation:
     """One item's clusters, the parts of its score, and its reasons in words."""
     ranker, item = _ranker(request), as_id(data.item)
-    return await request.service.shared.ask(
+    return await request.service.shared.read(
         lambda: ranker.explain(*_encoded(ranker, data), time.time(), item)
     )
 
@@ -41,7 +41,7 @@ async def explain_item(request: Call, data: JSONBody[messages.AboutItem]) -> Exp
 async def probability(request: Call, data: JSONBody[messages.AboutSlot]) -> messages.Probability:
     """The chance that an item fills the next slot."""
     ranker, item, after = _ranker(request), as_id(data.item), as_ids(data.after)
-    return await request.service.shared.ask(
+    return await request.service.shared.read(
         lambda: messages.Probability(ranker.probability(*_encoded(ranker, data), time.time(), item, after))
     )
 

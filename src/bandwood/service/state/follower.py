@@ -1,4 +1,4 @@
-"""Read the log and learn from it, a little at a time, so that requests are answered in between.
+"""Read the log and apply it, a little at a time, so that requests are answered in between.
 
 Reading runs ahead of learning, so that an event counts at once even while the policy is being refitted.
 """
@@ -9,15 +9,16 @@ import logging
 import math
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 
+from bandwood.arrays import State
 from bandwood.recommender import events
-from bandwood.recommender.trainer import Refit
 from bandwood.results import Receipt
 from bandwood.service import pacing
 from bandwood.service.state import snapshots, uploads
+from bandwood.service.state.learning import Learning
 from bandwood.service.state.replay import replay
 from bandwood.service.state.replica import Replica
 from bandwood.service.state.sharing import SharedReplica
@@ -27,35 +28,33 @@ from bandwood.service.stores.records import Record
 log = logging.getLogger("bandwood")
 
 SLICE = 0.001  # seconds of work between requests, while the replica keeps up
-LONGEST_SLICE = 0.015  # learning may take four of these when it is far behind
-PAUSE = 0.001
-DECISIONS_AT_ONCE = 16
-FAIR_BACKLOG = 2500  # with so many decisions to learn, learning takes as much time as everything else
+LONGEST_SLICE = 0.015
+LONGEST_BACKLOG = 50_000  # decisions to learn, beyond which the log waits for them
 RECEIPTS_KEPT = 50_000
 # Everything that finished before one of these must be learned before it.
 ORDERED = events.CatalogEdit | events.SettingsChanged | events.UserForgotten | events.Expired
-OF_THE_LEDGER = events.Decided | events.Feedback
 
 
 class Follower:
     def __init__(self, store: Store, replica: Replica) -> None:
         self.store, self.shared = store, SharedReplica(replica)
-        self._reading, self._learning = asyncio.Lock(), asyncio.Lock()
+        self._reading, self.learning = asyncio.Lock(), Learning(self.shared)
         self._thread = ThreadPoolExecutor(1, "read")  # its own, so that no slow work is ahead of it
-        self._editing = asyncio.Lock()  # held to change the catalog, and by a thread that prepares an edit
-        self._has_backlog = asyncio.Event()
+        self._editing = asyncio.Lock()  # held to change the catalog, and by a thread that reads it
         self._current_at = 0.0  # everything logged before this time has been applied
         self.overdue_since = math.inf  # when the oldest open decision should have been learned
         self.receipts: OrderedDict[int, Receipt] = OrderedDict()  # by position
-        self.refits = 0
-        self.work = 0.0  # seconds spent on applying and learning, which a restart would spend again
+        self._work = 0.0
+
+    @property
+    def work(self) -> float:
+        """Seconds spent on applying and learning, which a restart would spend again."""
+        return self._work + self.learning.work
 
     @property
     def lag(self) -> float:
         engine = self.shared.replica.recommender.engine
-        unlearned = math.inf
-        with suppress(IndexError):  # the backlog is emptied in another thread
-            unlearned = engine.ledger.deadline(engine.trainer.backlog[0])
+        unlearned = engine.ledger.deadline(engine.trainer.backlog[0]) if engine.trainer.backlog else math.inf
         return max(time.time() - min(self._current_at, self.overdue_since, unlearned), 0.0)
 
     async def catch_up(self, goal: int | None = None) -> None:
@@ -79,7 +78,7 @@ class Follower:
 
     async def _start_again(self) -> None:
         replica = await asyncio.to_thread(snapshots.restore, self.store)
-        async with self._learning, self.shared.changing():
+        async with self.learning.lock, self.shared.changing():
             self.shared.replica = replica
 
     async def reload(self) -> None:
@@ -87,11 +86,11 @@ class Follower:
         replica = await asyncio.to_thread(snapshots.restore, self.store)
         await self.catch_up(replica.position)
         await asyncio.to_thread(replay, self.store, replica, self.shared.replica.position)
-        async with self._reading, self._learning:  # the log waits, so the rest is learned later
+        async with self._reading, self.learning.lock:  # the log waits, so the rest is learned later
             await asyncio.to_thread(replay, self.store, replica, self.shared.replica.position, learn=False)
             async with self.shared.changing():
                 self.shared.replica = replica
-        self._has_backlog.set()
+        self.learning.wanted.set()
 
     async def settle(self) -> None:
         """Apply all that the log holds now, and learn all that has finished."""
@@ -118,20 +117,37 @@ class Follower:
     @asynccontextmanager
     async def settled(self) -> AsyncIterator[None]:
         """No record is applied meanwhile, and all that has finished is learned."""
+        await self.learning.get_ahead()
         async with self._reading:
-            await self._learn_backlog_now()
+            await self.learning.finish()
             yield
+
+    async def copied_state(self, *, settled: bool = False) -> tuple[State, bool]:
+        """Also whether it is what the log gives, and so fit for a snapshot. Events wait only for a moment."""
+        memory = await asyncio.to_thread(self.shared.replica.memory)
+
+        def freeze() -> tuple[Callable[[], State], bool]:
+            replica = self.shared.replica
+            return replica.frozen(memory), not (replica.outdated_at or replica.serves_only)
+
+        async def copied() -> tuple[State, bool]:
+            async with AsyncExitStack() as held:
+                async with self.settled() if settled else nullcontext():
+                    await held.enter_async_context(self._editing)
+                    finish, is_exact = await self.shared.read(freeze)
+                return await pacing.in_background(finish), is_exact
+
+        return await asyncio.shield(copied())
 
     async def _apply(self, records: list[Record]) -> None:
         pending, rested = records[::-1], time.perf_counter()
-        only_ledger = all(isinstance(record, OF_THE_LEDGER) for record in records)
         while pending:
             if isinstance(pending[-1], ORDERED):
                 with pacing.hurrying():
                     await self._apply_in_order(pending.pop())
                 rested = time.perf_counter()
                 continue
-            async with self.shared.changing(only_ledger=only_ledger):
+            async with self.shared.changing():
                 replica, started = self.shared.replica, time.perf_counter()
                 budget = min(max(started - rested, SLICE), LONGEST_SLICE)  # as long as the others took
                 while pending and not isinstance(pending[-1], ORDERED):
@@ -139,17 +155,17 @@ class Follower:
                         self._keep_receipt(replica.position, receipt)
                     if time.perf_counter() > started + budget:
                         break
-                self.work += time.perf_counter() - started
-            self._has_backlog.set()
+                self._work += time.perf_counter() - started
+            self.learning.wanted.set()
             rested = time.perf_counter()
             if pending:
                 await asyncio.sleep(0)
-        if len(self.shared.replica.recommender.engine.trainer.backlog) > 20 * FAIR_BACKLOG:
-            await self._learn_backlog_now()
+        if len(self.shared.replica.recommender.engine.trainer.backlog) > LONGEST_BACKLOG:
+            await self.learning.finish()
 
     async def _apply_in_order(self, record: Record) -> None:
         replica = self.shared.replica
-        await self._learn_backlog()
+        await self.learning.finish()
         async with self._editing:
             started = time.perf_counter()
             if isinstance(record, uploads.ItemsGiven) and record.time not in replica.uploads.prepared:
@@ -163,51 +179,10 @@ class Follower:
             async with self.shared.changing():
                 model.learner = learner
                 replica.apply(record)
-            self.work += time.perf_counter() - started
-        await self._learn_backlog()  # the tree may need a rebuild, which no record may overtake
+            self._work += time.perf_counter() - started
+        await self.learning.finish()  # the tree may need a rebuild, which no record may overtake
 
     def _keep_receipt(self, position: int, receipt: Receipt) -> None:
         self.receipts[position] = receipt
         if len(self.receipts) > RECEIPTS_KEPT:
             self.receipts.popitem(last=False)
-
-    async def keep_learning(self) -> None:
-        while True:
-            await self._has_backlog.wait()
-            self._has_backlog.clear()
-            await asyncio.shield(self._learn_backlog())
-
-    async def _learn_backlog_now(self) -> None:
-        with pacing.hurrying():
-            await self._learn_backlog()
-
-    async def _learn_backlog(self) -> None:
-        async with self._learning:
-            trainer, rested = self.shared.replica.recommender.engine.trainer, time.perf_counter()
-            while trainer.backlog or trainer.refit_due:
-                await (self._refit() if trainer.refit_due else self.shared.teach(self._learn_slice, rested))
-                rested = time.perf_counter()
-                if trainer.backlog:
-                    await asyncio.sleep(PAUSE)
-
-    def _learn_slice(self, rested: float) -> None:
-        replica, started = self.shared.replica, time.perf_counter()
-        trainer = replica.recommender.engine.trainer
-        # The longer the backlog, the larger learning's share of the time, so requests cannot starve it.
-        share = min(len(trainer.backlog) / FAIR_BACKLOG + pacing.is_hurrying(), 4)
-        budget = max(min(started - rested, LONGEST_SLICE) * share, SLICE)
-        while trainer.backlog and not trainer.refit_due and time.perf_counter() < started + budget:
-            replica.learn(DECISIONS_AT_ONCE * math.isqrt(int(budget / SLICE)))
-        self.work += time.perf_counter() - started
-
-    async def _refit(self) -> None:
-        refit = await pacing.in_background(self._plan_refit)
-        async with self.shared.changing():
-            self.shared.replica.recommender.engine.install(refit)
-        self.refits += 1
-
-    def _plan_refit(self) -> Refit:
-        started = time.thread_time()  # its rests do not count
-        refit = self.shared.replica.recommender.engine.trainer.plan_refit()
-        self.work += time.thread_time() - started
-        return refit

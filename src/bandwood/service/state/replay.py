@@ -1,7 +1,7 @@
 """Apply the log in one go, where no request is waiting."""
 
 from bandwood.service.state.omissions import Omissions
-from bandwood.service.state.replica import Replica
+from bandwood.service.state.replica import Replica, learn_some
 from bandwood.service.stores import Store
 
 LONGEST_BACKLOG = 1024
@@ -30,4 +30,4 @@ def _learn(replica: Replica) -> None:
     while engine.trainer.backlog or engine.trainer.refit_due:
         if engine.trainer.refit_due:
             engine.install(engine.trainer.plan_refit())
-        replica.learn()
+        replica.set_aside += learn_some(engine.trainer)

@@ -4,12 +4,14 @@ import logging
 import secrets
 import sqlite3
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
-from bandwood.arrays import State
+from bandwood.arrays import Memory, State
 from bandwood.errors import BandwoodError, UnknownDecision
 from bandwood.recommender import Recommender, events
+from bandwood.recommender.trainer import Trainer
 from bandwood.results import Receipt
 from bandwood.service.state.uploads import Uploads
 from bandwood.service.stores import records
@@ -95,33 +97,19 @@ class Replica:
                 engine.apply(record)
         return None
 
-    def learn(self, limit: int | None = None) -> None:
-        """Learn some of the backlog, until a refit is due."""
-        trainer = self.recommender.engine.trainer
-        waiting = len(trainer.backlog)
-        try:
-            trainer.learn_backlog(limit)
-        except Exception as error:
-            if isinstance(error, _LOCAL_FAULTS) or len(trainer.backlog) == waiting:
-                raise
-            log.exception(
-                "%d decisions cannot be learned, and are set aside.", waiting - len(trainer.backlog)
-            )
-            self.set_aside += waiting - len(trainer.backlog)
-
     def stop_learning(self) -> None:
         engine = self.recommender.engine
         engine.ledger.listeners.remove(engine.trainer)
         self.serves_only = True
 
-    def model_state(self) -> State:
-        """A copy of the model, as the library would save it."""
-        return self.recommender.state() | {"stopped": self.latest, "exported_from": self.identity}
+    def memory(self) -> Memory:
+        """Enough for `frozen`, with some to spare for what comes in the meantime."""
+        return Memory((self.recommender.behaviour.size + self.tally.size) * 21 // 20)
 
-    def state(self) -> State:
-        """A copy of everything: a saved model, with the rest among its notes."""
-        state = self.model_state()
-        state["notes"]["replica"] = StoredReplica(
+    def frozen(self, memory: Memory) -> Callable[[], State]:
+        """In two steps, a copy of everything: a saved model, with the rest among its notes."""
+        model, origin = self.recommender.frozen(memory), self._origin()
+        own = StoredReplica(
             identity=self.identity,
             position=self.position,
             anchor=self.anchor,
@@ -129,9 +117,25 @@ class Replica:
             expired_at=self.expired_at,
             set_aside=self.set_aside,
             uploads=self.uploads.state(),
-            tally=self.tally.state(),
+            tally=self.tally.state(memory),
         )
-        return state
+
+        def finish() -> State:
+            state = model() | origin
+            state["notes"]["replica"] = own
+            return state
+
+        return finish
+
+    def state(self) -> State:
+        return self.frozen(Memory())()
+
+    def model_state(self) -> State:
+        """A copy of the model, as the library would save it."""
+        return self.recommender.state() | self._origin()
+
+    def _origin(self) -> State:
+        return {"stopped": self.latest, "exported_from": self.identity}
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -141,3 +145,16 @@ class Replica:
             *(recommender, Tally.restore(own["tally"]), own["identity"], own["position"], own["anchor"]),
             *(own["latest"], own["expired_at"], own["set_aside"], Uploads(own["uploads"])),
         )
+
+
+def learn_some(trainer: Trainer, limit: int | None = None) -> int:
+    """Learn some of the backlog, until a refit is due. Returns how many decisions had to be set aside."""
+    waiting = len(trainer.backlog)
+    try:
+        trainer.learn_backlog(limit)
+    except Exception as error:
+        if isinstance(error, _LOCAL_FAULTS) or len(trainer.backlog) == waiting:
+            raise
+        log.exception("%d decisions cannot be learned, and are set aside.", waiting - len(trainer.backlog))
+        return waiting - len(trainer.backlog)
+    return 0

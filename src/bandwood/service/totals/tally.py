@@ -1,12 +1,12 @@
 """Totals for the dashboard. Like the model they follow from the log, so they cover every replica."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, Self, cast
 
 import numpy as np
 
-from bandwood.arrays import Doubles, Flags, Ints, grown
+from bandwood.arrays import Doubles, Flags, Ints, Memory, grown
 from bandwood.catalog.tree import NO_NODE, ROOT
 from bandwood.observations import Observations
 from bandwood.observations.kinds import CART, PURCHASE, REFUND
@@ -196,15 +196,23 @@ class Tally(Listener):
         self.items = grown(self.items, len(catalog.tree.kind))
         return list(map(catalog.leaf.get, items, repeat(ROOT)))
 
-    def state(self) -> stored.StoredTally:
-        placements: Any = [{"name": name} | asdict(each) for name, each in self.placements.items()]
+    @property
+    def size(self) -> int:
+        """The bytes of its arrays."""
+        return self.items.nbytes + sum(each.last_shown.nbytes for each in self.placements.values())
+
+    def state(self, memory: Memory) -> stored.StoredTally:
+        placements: Any = [
+            {"name": name, **vars(each), "last_shown": memory.copy(each.last_shown)}
+            for name, each in self.placements.items()
+        ]
         return {
             "since": self.since,
             "first_list": self.first_list,
             "graded": self.graded,
             "timeline": self.timeline.state(),
             "placements": placements,
-            "items": self.items.copy(),
+            "items": memory.copy(self.items),
             "unknown_items": list(self.unknown_items),
             "experiments": self.experiments.state(),
         }

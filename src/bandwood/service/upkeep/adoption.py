@@ -76,8 +76,7 @@ class Adopter:
                 ours, self._after = self._shared.replica.recommender.model, snapshot.position
                 await self._shared.read(_bring_up_to_date, theirs, ours.catalog.tree)
                 async with self._shared.changing():
-                    ours.learner, ours.encoder, ours.notes = theirs.learner, theirs.encoder, theirs.notes
-                    ours.placements, ours.events_learned = theirs.placements, theirs.events_learned
+                    ours.adopt(theirs)
                     ours.notes.pop("replica")
                     ours.locate_items()
 

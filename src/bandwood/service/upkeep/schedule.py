@@ -5,7 +5,6 @@ import logging
 import random
 import time
 
-from bandwood.arrays import State
 from bandwood.errors import BandwoodError
 from bandwood.recommender.events import UserForgotten
 from bandwood.service import pacing
@@ -70,13 +69,9 @@ class Upkeep:
         if await self._unsaved() <= 0:
             return
         started, work = time.monotonic(), self._follower.work
-
-        def copy() -> tuple[int, State] | None:
-            replica = self._shared.replica
-            return None if replica.outdated_at or replica.serves_only else (replica.position, replica.state())
-
-        if copied := await self._shared.read(copy):
-            position, state = copied
+        state, is_exact = await self._follower.copied_state()
+        if is_exact:
+            position = state["notes"]["replica"]["position"]
             data = await pacing.in_background(model_file.to_bytes, state)
             await asyncio.to_thread(snapshots.add_newest, self._store, position, data, self._settings.reach)
             self._newest, self._work_then = position, work

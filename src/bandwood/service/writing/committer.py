@@ -1,7 +1,7 @@
 """Group commit: the requests that arrive during one commit share the next.
 
-A request goes from the event loop to the model's thread, which chooses for it, on to the thread that commits,
-and back. Each thread takes all that is waiting for it, so the next batch is chosen while the disk is busy.
+The event loop chooses for all the requests that it has read, and hands them to the thread that commits. So
+the next batch is chosen while the disk is busy.
 """
 
 import asyncio
@@ -78,7 +78,7 @@ class Committer:
     def __init__(self, follower: Follower, chooser: Chooser, metrics: Metrics) -> None:
         self._store, self._shared = follower.store, follower.shared
         self._chooser, self._metrics = chooser, metrics
-        self._asking = _Queue(self._shared.thread, self._choose)
+        self._asking: list[Job] = []
         self._waiting = _Queue(ThreadPoolExecutor(1, "commit"), self._commit)
         self._committing: list[Job] = []
         self._deadline = math.inf  # of the commit in progress
@@ -138,8 +138,8 @@ class Committer:
         if len(self._asking) + len(self._waiting) >= MOST_WAITING:
             raise Overloaded(f"{MOST_WAITING:,} requests are already waiting. Try again shortly.")
         self._asking.append(job)
-        if len(self._asking) <= 1:  # once the loop has read the others that have come
-            job.answer.get_loop().call_soon(self._asking.wake)
+        if len(self._asking) == 1:  # once the loop has read the others that have come
+            job.answer.get_loop().call_soon(self._choose)
         return job.answer
 
     async def _put_first(self, how: Callable[[Settlement], None]) -> None:
@@ -148,11 +148,12 @@ class Committer:
         self._waiting.wake()
         await job.answer
 
-    def _choose(self, batch: list[Job]) -> None:
+    def _choose(self) -> None:
+        batch, self._asking = self._asking, []
         try:
             if asks := [job.ask for job in batch if job.ask]:
                 self._chooser.choose(asks, self._shared.replica)
-        except Exception:  # nobody waits on this thread; those with no choice are answered with an error
+        except Exception:  # those with no choice are answered with an error
             log.exception("Choosing failed.")
         self._waiting.extend(batch)
         self._waiting.wake()
