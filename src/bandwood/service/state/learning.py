@@ -15,7 +15,7 @@ from bandwood.service.state.replica import learn_some
 from bandwood.service.state.sharing import SharedReplica
 
 DECISIONS_AT_ONCE = 64  # the GIL is held while they are prepared for the kernel
-SHORTEST_REST = 0.05  # seconds between copies,
+SHORTEST_REST = 0.2  # seconds between copies,
 RESTS_PER_COPY = 20  # or so many times as long as a copy takes
 
 
