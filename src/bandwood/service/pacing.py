@@ -6,9 +6,12 @@ thread that is busy. So while lists are being asked for, slow work runs in short
 
 import asyncio
 import math
+import os
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from time import perf_counter, sleep
 from typing import Any, TypeVar
 
@@ -18,6 +21,7 @@ TURN = 0.0005  # seconds
 REST = 3  # times as long as the work before it,
 LONGEST_REST = 0.01  # but no longer than this, since a long turn is spent in a kernel, without the GIL
 QUIET = 0.01  # with no request for this long, there is nobody to give way to
+NICENESS = 10
 
 _last_request, _hurries = -math.inf, 0
 
@@ -48,9 +52,22 @@ def rest(started: float) -> None:
         sleep(min(REST * (perf_counter() - started), LONGEST_REST))
 
 
+def background_threads(name: str, most: int | None = None) -> ThreadPoolExecutor:
+    """Threads that give up their core to a request. Only Linux has a priority for each thread."""
+    return ThreadPoolExecutor(most, name, partial(os.nice, NICENESS) if sys.platform == "linux" else None)
+
+
+_threads = background_threads("background")
+
+
+async def in_thread(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a slow function that does not rest, because it holds a lock or no GIL."""
+    return await asyncio.wrap_future(_threads.submit(function, *arguments))
+
+
 async def in_background(function: Callable[..., Result], *arguments: Any) -> Result:
     """Call a slow function in a thread. It may rest at any call, so it must not lock what requests need."""
-    return await asyncio.to_thread(_paced, function, *arguments)
+    return await in_thread(_paced, function, *arguments)
 
 
 def _paced(function: Callable[..., Result], *arguments: Any) -> Result:

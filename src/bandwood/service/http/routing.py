@@ -12,7 +12,8 @@ import litestar
 from litestar.datastructures import State
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import ResponseSpec
-from litestar.types import Method
+from litestar.serialization import encode_json
+from litestar.types import ASGIApp, Method
 
 from bandwood.recommender import Recommender
 from bandwood.service import pacing
@@ -22,6 +23,8 @@ from bandwood.service.http.messages import Problem
 from bandwood.service.service import Service
 
 Found = TypeVar("Found")
+
+_PLAIN = ["request", "data", "return"]  # the annotations of a handler that takes a message and returns one
 
 
 class Declared(NamedTuple):
@@ -89,7 +92,8 @@ def route(
     """
 
     def declare(handler: Callable[..., Awaitable[Any]]) -> HTTPRouteHandler:
-        body = get_type_hints(handler).get("data")
+        types = get_type_hints(handler)
+        body, is_plain = types.get("data"), request_class is Call and list(types) == _PLAIN
         statuses = {400, 403, 422, 503, *errors, *((401,) if role else ()), *((413, 415) if body else ())}
         return litestar.route(
             path,
@@ -102,10 +106,24 @@ def route(
             security=[{"key": []}] if role else None,
             responses={status: _problem(status) for status in sorted(statuses)},
             request_class=request_class,
+            middleware=[lambda app: _answering(handler)] if is_plain else [],
             **options,
         )(handler)
 
     return declare
+
+
+def _answering(handler: Callable[..., Awaitable[Any]]) -> ASGIApp:
+    """Such a handler has nothing to inject, and Litestar's way of doing so costs a fifth of a request."""
+
+    async def answer(scope: Any, receive: Any, send: Any) -> None:
+        call = Call(scope, receive, send)
+        body = encode_json(await handler(call, await call.json()))
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    return answer
 
 
 def _problem(status: int) -> ResponseSpec:

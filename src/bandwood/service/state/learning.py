@@ -6,7 +6,6 @@ time in one kernel, which holds no GIL.
 
 import asyncio
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 from bandwood.recommender.open_decisions import OpenDecision
 from bandwood.recommender.trainer import Refit, Trainer
@@ -21,7 +20,7 @@ RESTS_PER_COPY = 20  # or so many times as long as a copy takes
 
 class Learning:
     def __init__(self, shared: SharedReplica) -> None:
-        self._shared, self._thread = shared, ThreadPoolExecutor(1, "learn")
+        self._shared, self._thread = shared, pacing.background_threads("learn", 1)
         self.lock = asyncio.Lock()  # held while a copy learns, or a refit is planned
         self.wanted = asyncio.Event()
         self.refits = 0

@@ -73,7 +73,7 @@ class Upkeep:
         if is_exact:
             position = state["notes"]["replica"]["position"]
             data = await pacing.in_background(model_file.to_bytes, state)
-            await asyncio.to_thread(snapshots.add_newest, self._store, position, data, self._settings.reach)
+            await pacing.in_thread(snapshots.add_newest, self._store, position, data, self._settings.reach)
             self._newest, self._work_then = position, work
             self._next_snapshot = started + min(5 * (time.monotonic() - started), 600)  # for a large model
             self._metrics.snapshots.inc()
