@@ -1,5 +1,6 @@
 """A replica that only serves, beside the leader. test_faults.py kills the leader."""
 
+import math
 import time
 from contextlib import contextmanager
 
@@ -77,6 +78,21 @@ def test_it_passes_over_a_snapshot_from_before_the_tree_was_rebuilt(postgres):
         copy_of(leader)()
         other.until_learned(20)
         assert score(other, "new3") == pytest.approx(score(leader, "new3"))
+
+
+def test_it_passes_over_a_snapshot_from_before_an_erasure(postgres):
+    with replicas(postgres, 0) as (leader, other):
+        eventually(lambda: other.metric("serves_only"))
+        teach(leader, "p7", 5)
+        publish = copy_of(leader)
+        leader.service._upkeep._next_sweep = math.inf  # which would write a newer one
+        other.delete("/v1/users/ann").raise_for_status()
+        publish()
+        time.sleep(1.5)
+        assert other.metric("events_learned") == 0
+        leader.ok("flush")
+        copy_of(leader)()
+        other.until_learned(10)
 
 
 def test_it_learns_for_itself_in_light_traffic_or_when_the_leader_is_silent(postgres, monkeypatch):

@@ -103,10 +103,10 @@ def test_memory_is_bounded_and_erasure_and_retention_leave_only_sums(monkeypatch
         for user in ("regular", f"u{number}"):
             experiments.count_list(f"page {number % 9}", MODEL, user, float(number), 1)
     assert results(experiments)[None].visitors == 1001
-    assert 90 < len(experiments.state()["visitor_hashes"]) <= 100
+    assert 90 < len(experiments.frozen()()["visitor_hashes"]) <= 100
     experiments.expire(999.0)
     experiments.forget("u999")
-    saved = model_file.from_bytes(model_file.to_bytes({"notes": {}} | experiments.state()))
+    saved = model_file.from_bytes(model_file.to_bytes({"notes": {}} | experiments.frozen()()))
     restored = Experiments.restore(saved)
     assert len(saved["visitor_hashes"]) == 1 and results(restored) == results(experiments)
     for user in ("regular", "u999"):

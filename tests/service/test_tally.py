@@ -108,11 +108,11 @@ def test_a_snapshot_keeps_everything_and_no_id_of_a_user():
         {"user": user, "item": "a", "kind": "purchase", "value": 7, "time": MIDNIGHT + 1}
     )
     assert (ever(replica.tally).payoff, ever(replica.tally).revenue) == (1, 7)
-    saved = model_file.to_bytes(replica.tally.state(Memory()))
-    assert model_file.to_bytes(Tally.restore(model_file.from_bytes(saved)).state(Memory())) == saved
-    assert user not in str(replica.tally.state(Memory()))
+    saved = model_file.to_bytes(replica.tally.frozen(Memory())())
+    assert model_file.to_bytes(Tally.restore(model_file.from_bytes(saved)).frozen(Memory())()) == saved
+    assert user not in str(replica.tally.frozen(Memory())())
     replica.recommender.forget_user(user)
-    assert not len(replica.tally.state(Memory())["experiments"]["visitor_hashes"])
+    assert not len(replica.tally.frozen(Memory())()["experiments"]["visitor_hashes"])
 
 
 def test_the_totals_of_format_1_are_kept():

@@ -1,7 +1,7 @@
 """The calls that take many rows at once: `learn` and `choose_many`."""
 
 import warnings
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -53,18 +53,24 @@ def choose_many(
     if users is None:
         lists = ranker.choose(request, rows, now, rng, ranker.trial(request, None))
         return Recommendations(lists.items, lists.probabilities, lists.scores)
-    if len(users) != len(rows):
-        raise BandwoodError(f"there are {len(users):,} users but {len(rows):,} contexts; give one each")
+    check_one_each(users, rows)
     requests = [replace(request, user=as_user(user)) for user in users]
     pairs = zip(requests, rows[:, None], strict=True)
-    return _stacked([ranker.choose(each, row, now, rng, ranker.trial(each, None)) for each, row in pairs])
+    return stacked([ranker.choose(each, row, now, rng, ranker.trial(each, None)) for each, row in pairs])
 
 
-def _stacked(lists: list[Lists]) -> Recommendations:
-    """One row from each. A list that is shorter than the others ends in None, and NaN."""
-    shape = len(lists), max((each.items.shape[1] for each in lists), default=0)
-    columns = np.full(shape, None), np.full(shape, np.nan), np.full(shape, np.nan)
-    for row, each in enumerate(lists):
+def check_one_each(users: Sized, contexts: Sized) -> None:
+    if len(users) != len(contexts):
+        raise BandwoodError(f"there are {len(users):,} users but {len(contexts):,} contexts; give one each")
+
+
+def stacked(parts: Sequence[Lists | Recommendations]) -> Recommendations:
+    """A list that is shorter than the others ends in None, and NaN."""
+    shape = sum(len(each.items) for each in parts), max((each.items.shape[1] for each in parts), default=0)
+    columns, start = (np.full(shape, None), np.full(shape, np.nan), np.full(shape, np.nan)), 0
+    for each in parts:
+        rows, slots = each.items.shape
         for column, values in zip(columns, (each.items, each.probabilities, each.scores), strict=True):
-            column[row, : each.items.shape[1]] = values[0]
+            column[start : start + rows, :slots] = values
+        start += rows
     return Recommendations(*columns)

@@ -1,7 +1,8 @@
 """Each user's latest clicks on our lists, to which later carts, purchases and refunds are credited."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain
 
 from msgspec import Struct
@@ -40,18 +41,32 @@ class Credit(Struct, frozen=True, gc=False):
     value: float
 
 
+@dataclass
+class _Flattened:
+    by_user: list[dict[str, Click]]
+
+    def __iter__(self) -> Iterator[Click]:
+        return chain.from_iterable(map(dict.values, self.by_user))
+
+
 class Clicks:
     """One click for each user and item. `on_change` is given a click as it was, or None, and as it is."""
 
     def __init__(self, on_change: Callable[[Click | None, Click], None]) -> None:
-        self._by_user: OrderedDict[str, dict[str, Click]] = OrderedDict()  # the longest idle first
+        # The longest idle first. A user's dict is replaced and never changed, so `frozen` can share it.
+        self._by_user: OrderedDict[str, dict[str, Click]] = OrderedDict()
         self._on_change, self._count = on_change, 0
 
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[Click]:
-        return chain.from_iterable(map(dict.values, self._by_user.values()))
+        return iter(self.frozen())
+
+    def frozen(self) -> Iterable[Click]:
+        """Those that are kept now, whatever comes later."""
+        # `keep` inserts anew, so the plain dict has the same order, and is read twenty times as fast.
+        return _Flattened(list(dict.values(self._by_user)))
 
     def add(self, click: Click) -> None:
         if self.keep(click):
@@ -63,9 +78,7 @@ class Clicks:
             if earlier.decision == click.decision or earlier.time > click.time:
                 return False
             self._drop(earlier)
-        clicks = self._by_user.setdefault(click.user, {})
-        clicks[click.item] = click
-        self._by_user.move_to_end(click.user)
+        clicks = self._by_user[click.user] = self._by_user.pop(click.user, {}) | {click.item: click}
         self._count += 1
         if len(clicks) > MAX_CLICKS_OF_USER:
             self._drop(next(iter(clicks.values())))
@@ -101,20 +114,21 @@ class Clicks:
             self.keep(replace(click, user=new))
 
     def forget(self, user: str) -> None:
-        for click in list(self._by_user.get(user, {}).values()):
-            self._drop(click)
+        self._count -= len(self._by_user.pop(user, ()))
 
     def expire(self, before: float) -> None:
         for click in [click for click in self if click.time < before]:
             self._drop(click)
 
     def _change(self, click: Click, delay: float | None, revenue: float) -> None:
-        after = self._by_user[click.user][click.item] = replace(click, delay=delay, revenue=revenue)
+        after = replace(click, delay=delay, revenue=revenue)
+        self._by_user[click.user] = self._by_user[click.user] | {click.item: after}
         self._on_change(click, after)
 
     def _drop(self, click: Click) -> None:
-        del self._by_user[click.user][click.item]
-        if not self._by_user[click.user]:
+        left = self._by_user[click.user] = self._by_user[click.user].copy()
+        del left[click.item]
+        if not left:
             del self._by_user[click.user]
         self._count -= 1
 

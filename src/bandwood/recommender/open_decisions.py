@@ -56,7 +56,8 @@ class OpenDecisions:
 
     def pages(self) -> Pages:
         """Those that are open now. It is quick however many there are."""
-        return Pages(self._spill.view() if self._spill else (), list(self._newest.values()))
+        newest = list(dict.values(self._newest))  # in the same order, and far quicker
+        return Pages(self._spill.view() if self._spill else (), newest)
 
     def oldest(self) -> OpenDecision | None:
         return next(iter(self if self._spill else self._newest.values()), None)

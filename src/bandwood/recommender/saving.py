@@ -118,7 +118,7 @@ def _stored_ledger(engine: Engine) -> StoredLedger:
     return {
         "open": ledger.open.pages(),
         "backlog": Pages(list(engine.trainer.backlog)),
-        "clicks": Pages(list(ledger.clicks)),
+        "clicks": Pages(ledger.clicks.frozen()),
         "closed": list(ledger.ids.closed),
         "issued": dict(ledger.ids.issued),
         "downtime": ledger.downtime,

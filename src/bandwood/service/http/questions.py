@@ -11,7 +11,8 @@ from bandwood.recommender import batches
 from bandwood.recommender.inputs import as_id, as_ids
 from bandwood.recommender.ranker import Ranker
 from bandwood.recommender.request import MAX_SLOTS, Request
-from bandwood.results import Explanation
+from bandwood.results import Explanation, Recommendations
+from bandwood.service import pacing
 from bandwood.service.dashboard import reasons
 from bandwood.service.http import messages
 from bandwood.service.http.bodies import MEGABYTE
@@ -19,6 +20,7 @@ from bandwood.service.http.routing import Call, route
 
 CHOOSE_LIMIT = 32 * MEGABYTE
 MOST_SLOTS_CHOSEN = 1_000_000
+SLOTS_AT_ONCE = 500  # users' events wait for one such part
 
 
 @route("POST", "/v1/explain")
@@ -49,16 +51,31 @@ async def probability(request: Call, data: JSONBody[messages.AboutSlot]) -> mess
 @route("POST", "/v1/choose", limit=CHOOSE_LIMIT)
 async def choose(request: Call, data: JSONBody[messages.Choose]) -> messages.ListBatch:
     """Many lists at once, as for a newsletter."""
-    count = len(data.contexts or (data.user if isinstance(data.user, list) else ()))
-    if count * data.k > MOST_SLOTS_CHOSEN:
+    users, contexts = data.user if isinstance(data.user, list) else None, data.contexts
+    if users is not None:
+        contexts = [None] * len(users) if contexts is None else contexts
+        batches.check_one_each(users, contexts)
+    if len(contexts or ()) * data.k > MOST_SLOTS_CHOSEN:
         raise BandwoodError(f"These lists have over {MOST_SLOTS_CHOSEN:,} slots in all; ask for fewer.")
-    return await request.service.shared.read(_lists, request, data)
+    # All at once, so that an error names its row.
+    count = len(await pacing.in_background(request.recommender.model.encoder.check, contexts))
+    parts, step, rng = [], max(SLOTS_AT_ONCE // max(data.k, 10), 1), np.random.default_rng()
+
+    def choose_part(rows: slice) -> Recommendations:
+        options = data.options() | {"user": data.user if users is None else users[rows]}
+        return batches.choose_many(
+            _ranker(request), (contexts or [])[rows], data.k, options, time.time(), rng
+        )
+
+    for start in range(0, max(count, 1), step):
+        parts.append(await request.service.shared.read(choose_part, slice(start, start + step)))
+    return await pacing.in_background(_list_batch, parts)
 
 
-def _lists(call: Call, data: messages.Choose) -> messages.ListBatch:
-    options, rng = data.options() | {"user": data.user}, np.random.default_rng()
-    found = batches.choose_many(_ranker(call), data.contexts, data.k, options, time.time(), rng)
-    return messages.ListBatch(found.items.tolist(), found.probabilities.tolist(), found.scores.tolist())
+def _list_batch(parts: list[Recommendations]) -> messages.ListBatch:
+    found = batches.stacked(parts)
+    columns = found.items, found.probabilities, found.scores
+    return messages.ListBatch(*([row.tolist() for row in column] for column in columns))
 
 
 def _ranker(call: Call) -> Ranker:

@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 from bandwood.arrays import Memory, State
@@ -39,6 +40,7 @@ class Replica:
     # The position of a record that has changed the past, or 0. The state must then give way to a snapshot
     # from that position or later.
     outdated_at: int = 0
+    erased_at: int = 0  # the position of the last record that erased something, if it was since loading
     serves_only: bool = False  # its policy is another replica's, so this state must not be kept as a snapshot
 
     def __post_init__(self) -> None:
@@ -82,7 +84,10 @@ class Replica:
                 engine.apply(self.uploads.take(record))
             case events.Expired():
                 engine.apply(record)
-                self.expired_at = record.time
+                self.expired_at, self.erased_at = record.time, self.position
+            case events.UserForgotten():
+                engine.apply(record)
+                self.erased_at = self.position
             case records.Resumed():
                 engine.ledger.postpone(record.time - self.latest)
             case records.Piece():
@@ -108,8 +113,9 @@ class Replica:
 
     def frozen(self, memory: Memory) -> Callable[[], State]:
         """In two steps, a copy of everything: a saved model, with the rest among its notes."""
-        model, origin = self.recommender.frozen(memory), self._origin()
-        own = StoredReplica(
+        model, tally, origin = self.recommender.frozen(memory), self.tally.frozen(memory), self._origin()
+        own = partial(
+            StoredReplica,
             identity=self.identity,
             position=self.position,
             anchor=self.anchor,
@@ -117,12 +123,11 @@ class Replica:
             expired_at=self.expired_at,
             set_aside=self.set_aside,
             uploads=self.uploads.state(),
-            tally=self.tally.state(memory),
         )
 
         def finish() -> State:
             state = model() | origin
-            state["notes"]["replica"] = own
+            state["notes"]["replica"] = own(tally=tally())
             return state
 
         return finish

@@ -5,7 +5,7 @@ visitors are, so their spread gives the variance. Of each visitor only the hash 
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Self
@@ -138,8 +138,9 @@ class Experiments:
         return numbers
 
     def _seen(self, key: int, time: float) -> Visitor:
-        visitor = self._visitors.pop(key, Visitor(time))
-        self._visitors[key], visitor.seen = visitor, max(visitor.seen, time)
+        """Always a new record, since a copy of the state may share the old one."""
+        old = self._visitors.pop(key, Visitor(time))
+        self._visitors[key] = visitor = Visitor(max(old.seen, time), old.groups)
         if len(self._visitors) > MOST_VISITORS:
             for absent in list(islice(self._visitors, MOST_VISITORS // 50)):
                 del self._visitors[absent]
@@ -150,16 +151,23 @@ class Experiments:
             if (group := visitor.group_in(number)) >= 0:
                 yield number, group
 
-    def state(self) -> stored.StoredExperiments:
-        visitors, width = self._visitors.values(), len(self.all) // 4 + 1
-        groups = b"".join([visitor.groups.to_bytes(width) for visitor in visitors])
-        return {
-            "experiments": [_stored(experiment) for experiment in self.all],
-            "buckets": np.array([[group.buckets for group in each.groups] for each in self.all]),
-            "visitor_hashes": np.fromiter(self._visitors, np.int64),
-            "visitor_times": np.array([visitor.seen for visitor in visitors]),
-            "visitor_groups": np.frombuffer(groups, np.uint8).reshape(-1, width),
-        }
+    def frozen(self) -> Callable[[], stored.StoredExperiments]:
+        """A quick copy, and the slower step that makes a state of it."""
+        visitors, width = self._visitors.copy(), len(self.all) // 4 + 1
+        experiments = [_stored(experiment) for experiment in self.all]
+        buckets = np.array([[group.buckets for group in each.groups] for each in self.all])
+
+        def finish() -> stored.StoredExperiments:
+            groups = b"".join(visitor.groups.to_bytes(width) for visitor in visitors.values())
+            return {
+                "experiments": experiments,
+                "buckets": buckets,
+                "visitor_hashes": np.fromiter((key for key in visitors), np.int64),
+                "visitor_times": np.fromiter((visitor.seen for visitor in visitors.values()), float),
+                "visitor_groups": np.frombuffer(groups, np.uint8).reshape(-1, width),
+            }
+
+        return finish
 
     @classmethod
     def restore(cls, state: stored.StoredExperiments) -> Self:

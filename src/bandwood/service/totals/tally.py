@@ -1,5 +1,6 @@
 """Totals for the dashboard. Like the model they follow from the log, so they cover every replica."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, Self, cast
@@ -201,12 +202,14 @@ class Tally(Listener):
         """The bytes of its arrays."""
         return self.items.nbytes + sum(each.last_shown.nbytes for each in self.placements.values())
 
-    def state(self, memory: Memory) -> stored.StoredTally:
-        placements: Any = [
+    def frozen(self, memory: Memory) -> Callable[[], stored.StoredTally]:
+        """A quick copy, and the slower step that makes a state of it."""
+        placements = [
             {"name": name, **vars(each), "last_shown": memory.copy(each.last_shown)}
             for name, each in self.placements.items()
         ]
-        return {
+        experiments = self.experiments.frozen()
+        state: Any = {
             "since": self.since,
             "first_list": self.first_list,
             "graded": self.graded,
@@ -214,8 +217,8 @@ class Tally(Listener):
             "placements": placements,
             "items": memory.copy(self.items),
             "unknown_items": list(self.unknown_items),
-            "experiments": self.experiments.state(),
         }
+        return lambda: state | {"experiments": experiments()}
 
     @classmethod
     def restore(cls, state: stored.StoredTally) -> Self:

@@ -46,7 +46,7 @@ class Adopter:
             if not replica.serves_only:
                 log.info("Another replica learns for this one from log position %d.", replica.position)
                 replica.stop_learning()
-            self._note_rebuild()
+            self._note_changes()
             if self._after < kept[0].position <= replica.position:
                 with suppress(snapshots.Unusable):  # the next will do
                     await self._adopt(kept[0])
@@ -62,8 +62,10 @@ class Adopter:
         self._lists, self._counted_at = lists, now
         return self._rate
 
-    def _note_rebuild(self) -> None:
+    def _note_changes(self) -> None:
+        """A snapshot from before an erasure would bring back what was erased."""
         replica = self._shared.replica
+        self._after = max(self._after, replica.erased_at - 1)
         if replica.recommender.catalog is not self._catalog:
             self._catalog, self._after = replica.recommender.catalog, replica.position
 
@@ -71,7 +73,7 @@ class Adopter:
         data = await asyncio.to_thread(snapshots.content, self._store, snapshot)
         theirs = await pacing.in_background(_model_in, data, self._shared.replica.recommender.policy)
         async with self._follower.settled():
-            self._note_rebuild()
+            self._note_changes()
             if self._after < snapshot.position:
                 ours, self._after = self._shared.replica.recommender.model, snapshot.position
                 await self._shared.read(_bring_up_to_date, theirs, ours.catalog.tree)
