@@ -14,7 +14,7 @@ from bandwood.behaviour.newcomers import add_newcomers
 from bandwood.behaviour.tables import Tables
 from bandwood.behaviour.workspace import WORKSPACE, Goods, Indices, Question
 from bandwood.catalog.allowed import NO_ITEMS
-from bandwood.compiled import inner_kernel, lean_kernel, with_fixed_types
+from bandwood.compiled import inner_kernel, kernel, with_fixed_types
 
 
 class Suggestions(NamedTuple):
@@ -56,7 +56,7 @@ def suggest(tables: Tables, goods: Goods, network: Records, question: Question) 
 
 
 @with_fixed_types
-@lean_kernel
+@kernel
 def _answer(
     work: Records, indices: Indices, tables: Tables, goods: Goods, net: Records, asked: Question, wanted: Ints
 ) -> int:

@@ -22,7 +22,7 @@ from bandwood.behaviour.tables import (
     as_int,
     takers_of,
 )
-from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
+from bandwood.compiled import inner_kernel, kernel, shared_kernel
 
 WINDOW = 24  # an event is linked with so many before it
 HUMAN_PACE = 1000.0  # events in a day, past which a user's further events soon count for nothing
@@ -31,7 +31,7 @@ NEARLY_ALL = 0.95  # of a purchase's value: a refund of so much takes the purcha
 ROOM = max(2 * MAX_HISTORY + 2, 4 * WINDOW * MAX_LINKS)  # in a pool, that is enough for any one event
 
 
-@lean_kernel
+@kernel
 def count_events(
     tables: Tables,
     parents: Ints,
@@ -83,7 +83,7 @@ def is_full(tables: Tables) -> bool:
     )
 
 
-@lean_kernel
+@kernel
 def step_end(events: Records, start: int) -> int:
     end = start + 1
     while end < len(events) and _same_step(events[start], events[end]):

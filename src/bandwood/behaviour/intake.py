@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from bandwood.arrays import Doubles, Flags, Ints, Longs, Memory, Records
 from bandwood.behaviour.tables import EVENT, KINDS, PURCHASE, REFUND, VIEW
-from bandwood.compiled import inner_kernel, lean_kernel
+from bandwood.compiled import inner_kernel, kernel
 from bandwood.observations.batch import Observations
 
 MAX_KINDS = 1000  # further kinds count as views
@@ -103,14 +103,14 @@ def _mark(table: Records, wanted: int) -> Records:
     return table[place]
 
 
-@lean_kernel
+@kernel
 def _insert_all(table: Records, marks: Records) -> None:
     for place in range(len(marks)):
         mark = _mark(table, marks[place].hash)
         mark.hash, mark.user = marks[place].hash, marks[place].user
 
 
-@lean_kernel
+@kernel
 def _screen(
     older: Records,
     newer: Records,

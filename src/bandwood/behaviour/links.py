@@ -4,7 +4,7 @@ import numpy as np
 
 from bandwood.arrays import Ints, Records
 from bandwood.behaviour.tables import FEW_LINKS, MAX_ALL_LINKS, MAX_LINKS, Tables, as_int
-from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
+from bandwood.compiled import inner_kernel, kernel, shared_kernel
 
 BUCKET = 8  # the places in which one neighbour may lie
 # After so many events of an item, a new link counts twice as much as its first did. "Together" forgets
@@ -94,7 +94,7 @@ def _set(link: Records, item: int, after: float, before: float, together: float)
     link.item, link.after, link.before, link.together = item, after, before, together
 
 
-@lean_kernel
+@kernel
 def renumber(old: Records, new: Records, items: Records, moved: Ints) -> None:
     """Copy the links to an empty pool, with each neighbour's new number and so in its new bucket."""
     for owner in items:

@@ -10,7 +10,7 @@ from bandwood.behaviour.counting import ROOM
 from bandwood.behaviour.links import renumber
 from bandwood.behaviour.tables import MAX_ALL_LINKS, MAX_HISTORY, Tables, empty_tables
 from bandwood.catalog.tree import NO_NODE, Tree
-from bandwood.compiled import lean_kernel
+from bandwood.compiled import kernel
 
 
 def with_nodes(tables: Tables, nodes: int) -> Tables:
@@ -26,7 +26,7 @@ def packed(pool: Records, owners: Records, spare: int = 0) -> Records:
     return new
 
 
-@lean_kernel
+@kernel
 def _pack(pool: Records, owners: Records, new: Records) -> None:
     end = 0
     for owner in owners:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from bandwood.arrays import Ints
 from bandwood.catalog.tree import ITEM, NO_NODE, ROOT, Tree
-from bandwood.compiled import brief_kernel, inner_kernel, lean_kernel, with_fixed_types
+from bandwood.compiled import brief_kernel, inner_kernel, kernel, shared_kernel, with_fixed_types
 
 Words: TypeAlias = NDArray[np.uint64]
 
@@ -72,7 +72,7 @@ def _new_table(nodes: int) -> Ints:
     return np.full((2 << nodes.bit_length(), 2), NO_NODE, np.int32)
 
 
-@lean_kernel
+@kernel
 def count(tree: Tree, allowed: Allowed, node: int) -> int:
     """The allowed items under a node that was reached from `allowed.top` through counts above zero."""
     place = _place(allowed.table, node)
@@ -83,7 +83,7 @@ def count(tree: Tree, allowed: Allowed, node: int) -> int:
     return 0 if allowed.listed else int(tree.size[node])
 
 
-@lean_kernel
+@kernel
 def count_anywhere(tree: Tree, allowed: Allowed, node: int) -> int:
     """The allowed items under any node, be it above or beside `allowed.top` or in an excluded cluster."""
     above = node
@@ -96,7 +96,7 @@ def count_anywhere(tree: Tree, allowed: Allowed, node: int) -> int:
     return min(count(tree, allowed, node), count(tree, allowed, allowed.top))
 
 
-@lean_kernel
+@shared_kernel
 def holds(tree: Tree, cluster: int, node: int) -> bool:
     """Whether `node` is `cluster` or lies under it."""
     while node != cluster and node != NO_NODE:
@@ -104,7 +104,7 @@ def holds(tree: Tree, cluster: int, node: int) -> bool:
     return node == cluster
 
 
-@lean_kernel
+@kernel
 def nth_item(tree: Tree, allowed: Allowed, node: int, rank: int) -> int:
     """The allowed item that has `rank` others before it under `node`."""
     while True:
@@ -127,7 +127,7 @@ def _shift(tree: Tree, allowed: Allowed, node: int, change: int) -> None:
         node = tree.parent[node]
 
 
-@lean_kernel
+@shared_kernel
 def _place(table: Ints, node: int) -> int:
     last = len(table) - 1
     place = (node * 0x9E3779B1 >> 15) & last

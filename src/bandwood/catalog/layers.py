@@ -7,7 +7,7 @@ import numpy as np
 from bandwood.arrays import Doubles, Ints
 from bandwood.catalog.splits import squared_distance
 from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, ROOT, Tree
-from bandwood.compiled import kernel, lean_kernel
+from bandwood.compiled import kernel
 
 
 class Outline(NamedTuple):
@@ -83,7 +83,7 @@ def diameters(tree: Tree) -> Doubles:
     return metric
 
 
-@lean_kernel
+@kernel
 def _walk(tree: Tree, nodes: Ints, depth: Ints, start: Ints, stop: Ints) -> int:
     node, level, count, items = ROOT, 0, 0, 0
     while True:

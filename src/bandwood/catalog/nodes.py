@@ -11,7 +11,7 @@ import numpy as np
 from bandwood.arrays import Ints
 from bandwood.catalog.splits import SAME, differ, divide, squared_distance
 from bandwood.catalog.tree import ARBITRARY, NO_NODE, SIMILAR, Tree
-from bandwood.compiled import kernel, lean_kernel
+from bandwood.compiled import kernel, shared_kernel
 
 MOST_CHILDREN = 32
 HEAVIEST = 0.75  # a child with more than this share of its parent's items takes no new ones
@@ -60,12 +60,12 @@ def hang(tree: Tree, held: Ints, used: int, top: int, members: Ints, branching: 
     return used
 
 
-@lean_kernel
+@shared_kernel
 def _widest_bottom(branching: int) -> int:
     return 2 if branching == 2 else 2 * branching
 
 
-@lean_kernel
+@shared_kernel
 def _plan(members: int, branching: int) -> tuple[int, int, int]:
     """Into how many parts to divide, and the fewest and the most members that a part may have."""
     if branching == 2:
@@ -80,14 +80,14 @@ def _plan(members: int, branching: int) -> tuple[int, int, int]:
     return parts, int(members / parts / 1.5), int(members / parts * 1.5)
 
 
-@lean_kernel
+@kernel
 def link(tree: Tree, parent: int, child: int) -> None:
     """Make a node the first child of another."""
     tree.parent[child], tree.next_sibling[child] = parent, tree.first_child[parent]
     tree.first_child[parent] = child
 
 
-@lean_kernel
+@kernel
 def summarise(tree: Tree, held: Ints, node: int) -> None:
     """Work out a cluster's counts and centre from its children's. An empty one keeps its last centre."""
     tree.size[node] = held[node] = 0
@@ -103,7 +103,7 @@ def summarise(tree: Tree, held: Ints, node: int) -> None:
         child = tree.next_sibling[child]
 
 
-@lean_kernel
+@kernel
 def summarise_above(tree: Tree, held: Ints, nodes: Ints) -> None:
     """Bring the clusters above these nodes up to date."""
     for node in nodes:
@@ -113,7 +113,7 @@ def summarise_above(tree: Tree, held: Ints, nodes: Ints) -> None:
             cluster = tree.parent[cluster]
 
 
-@lean_kernel
+@kernel
 def unlink(tree: Tree, nodes: Ints) -> None:
     """Take nodes out of their parents' lists of children. They still name their last parent."""
     for node in nodes:
@@ -159,7 +159,7 @@ def insert(
     return used, len(nodes)
 
 
-@lean_kernel
+@shared_kernel
 def _descend(tree: Tree, held: Ints, cluster: int, node: int) -> tuple[int, int]:
     """The lowest cluster on the way towards a node's features, and its nearest child there."""
     while True:
@@ -177,7 +177,7 @@ def _descend(tree: Tree, held: Ints, cluster: int, node: int) -> tuple[int, int]
         cluster = nearest
 
 
-@lean_kernel
+@shared_kernel
 def _list_children(tree: Tree, node: int, children: Ints) -> int:
     count, child = 0, tree.first_child[node]
     while child != NO_NODE:

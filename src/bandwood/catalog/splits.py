@@ -3,7 +3,7 @@
 import numpy as np
 
 from bandwood.arrays import Floats, Ints
-from bandwood.compiled import kernel, lean_kernel, sum_kernel
+from bandwood.compiled import kernel, shared_kernel, sum_kernel
 
 SAMPLE = 384  # members that a split's direction is learned from
 POWER_STEPS = 3
@@ -42,7 +42,7 @@ def divide(centre: Floats, members: Ints, parts: int, smallest: int, largest: in
     return bounds
 
 
-@lean_kernel
+@shared_kernel
 def differ(centre: Floats, members: Ints) -> bool:
     """Whether the members' features tell any two of them apart."""
     for member in members:  # noqa: SIM110 (Numba has no generator expressions)
@@ -59,7 +59,7 @@ def squared_distance(one: Floats, other: Floats) -> float:
     return float(total)
 
 
-@lean_kernel
+@shared_kernel
 def _two_means(centre: Floats, run: Ints, heights: Floats, work: Floats) -> int:
     """Fill in each member's height above the plane between two means, and count those below it."""
     step = len(run) // SAMPLE + 1
@@ -73,7 +73,7 @@ def _two_means(centre: Floats, run: Ints, heights: Floats, work: Floats) -> int:
     return below
 
 
-@lean_kernel
+@shared_kernel
 def _main_axis(centre: Floats, run: Ints, step: int, work: Floats) -> None:
     """Put the sample's mean in `work[0]`, and roughly the direction it varies most along in `work[1]`."""
     mean, direction, pull = work[0], work[1], work[2]
@@ -97,7 +97,7 @@ def _main_axis(centre: Floats, run: Ints, step: int, work: Floats) -> None:
         _turn(direction, pull)
 
 
-@lean_kernel
+@shared_kernel
 def _turn(direction: Floats, pull: Floats) -> None:
     """Make `direction` the unit vector along `pull`, if that has a length, and clear `pull`."""
     length = 0.0
@@ -109,7 +109,7 @@ def _turn(direction: Floats, pull: Floats) -> None:
         pull[axis] = 0
 
 
-@lean_kernel
+@shared_kernel
 def _move_plane(centre: Floats, run: Ints, step: int, heights: Floats, below: int, work: Floats) -> None:
     """One step of Lloyd's algorithm: put the plane midway between the means of its two sides."""
     low, high = work[0], work[1]
@@ -125,7 +125,7 @@ def _move_plane(centre: Floats, run: Ints, step: int, heights: Floats, below: in
         low[axis], high[axis] = (low[axis] + high[axis]) / 2, high[axis] - low[axis]
 
 
-@lean_kernel
+@shared_kernel
 def _measure(centre: Floats, run: Ints, step: int, heights: Floats, origin: Floats, direction: Floats) -> int:
     below = 0
     for place in range(0, len(run), step):
@@ -142,13 +142,13 @@ def _height(point: Floats, origin: Floats, direction: Floats) -> float:
     return float(total)
 
 
-@lean_kernel
+@shared_kernel
 def _add(total: Floats, point: Floats, weight: float) -> None:
     for axis in range(len(total)):
         total[axis] += np.float32(weight) * point[axis]
 
 
-@lean_kernel
+@shared_kernel
 def _select(run: Ints, heights: Floats, cut: int) -> None:
     """Quickselect: bring the `cut` lowest members to the front."""
     low, high = 0, len(run) - 1

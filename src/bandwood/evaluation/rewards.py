@@ -8,7 +8,7 @@ import numpy as np
 
 from bandwood.arrays import Doubles, Floats, Ints
 from bandwood.catalog.tree import NO_NODE, ROOT
-from bandwood.compiled import lean_kernel
+from bandwood.compiled import kernel, shared_kernel
 from bandwood.evaluation.variation import Variation
 
 
@@ -29,7 +29,7 @@ def predict_along(
     return of_logged.clip(0, 1), of_drawn.clip(0, 1)
 
 
-@lean_kernel
+@kernel
 def _filter(
     paths: Ints,
     means: Floats,
@@ -51,7 +51,7 @@ def _filter(
             _update(path, means, variances, features[row], payoffs[row] - of_logged[row], variance + noise)
 
 
-@lean_kernel
+@shared_kernel
 def _predict(path: Ints, means: Floats, variances: Floats, context: Floats) -> tuple[float, float]:
     mean = variance = 0.0
     for node in path:
@@ -63,7 +63,7 @@ def _predict(path: Ints, means: Floats, variances: Floats, context: Floats) -> t
     return mean, variance
 
 
-@lean_kernel
+@shared_kernel
 def _update(
     path: Ints, means: Floats, variances: Floats, context: Floats, error: float, variance: float
 ) -> None:

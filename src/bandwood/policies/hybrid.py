@@ -7,7 +7,7 @@ import numpy as np
 
 from bandwood.arrays import Doubles, Floats, Ints, State
 from bandwood.catalog.tree import NO_NODE, Tree
-from bandwood.compiled import lean_kernel
+from bandwood.compiled import kernel
 from bandwood.context.scaling import scaled
 from bandwood.policies.arm_learner import ABOVE_ZERO, BELOW_ONE, ArmPolicy
 from bandwood.policies.history import HistoryLearner, smoothed
@@ -69,7 +69,7 @@ class HybridLearner(HistoryLearner[Hybrid]):
         np.add.at(self._totals, (nearest[known], arms[known]), payoffs[known])
 
 
-@lean_kernel
+@kernel
 def _place(situations: Floats, stored: int, points: Floats, reach: float, nearest: Ints) -> int:
     """Find each point's situation, storing it as one if its squared distance to all is over `reach`."""
     for row in range(len(points)):

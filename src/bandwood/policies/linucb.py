@@ -8,7 +8,7 @@ import numpy as np
 
 from bandwood.arrays import Doubles, Floats, Ints, State
 from bandwood.catalog.tree import NO_NODE, Tree
-from bandwood.compiled import kernel, lean_kernel, sum_kernel
+from bandwood.compiled import kernel, sum_kernel
 from bandwood.context.scaling import scaled
 from bandwood.policies.arm_learner import ArmPolicy
 from bandwood.policies.history import HistoryLearner
@@ -65,7 +65,7 @@ def _features(points: Floats) -> Doubles:
     return features
 
 
-@lean_kernel
+@kernel
 def _predict(
     weights: Doubles, inverses: Doubles, features: Doubles, predicted: Doubles, variances: Doubles
 ) -> None:

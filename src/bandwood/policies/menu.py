@@ -9,7 +9,7 @@ from numpy import ascontiguousarray
 from bandwood.arrays import Doubles, Ints, Longs
 from bandwood.catalog.allowed import Allowed, count, count_anywhere, holds, nth_item
 from bandwood.catalog.tree import ITEM, ROOT, Tree
-from bandwood.compiled import brief_kernel, inner_kernel, lean_kernel, with_fixed_types
+from bandwood.compiled import brief_kernel, inner_kernel, kernel, with_fixed_types
 
 # One menu fills this many slots. A longer list asks for another, without the items already drawn.
 SLOTS_PER_MENU = 8
@@ -80,7 +80,7 @@ def _typed(menu: Menu) -> Menu:
     )
 
 
-@lean_kernel
+@kernel
 def _chances(
     tree: Tree, allowed: Allowed, menu: Menu, work: Doubles, targets: Ints, after: Ints, found: Doubles
 ) -> None:

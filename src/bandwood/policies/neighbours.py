@@ -7,7 +7,7 @@ import numpy as np
 
 from bandwood.arrays import Doubles, Floats, Ints, Longs, grown
 from bandwood.catalog.tree import NO_NODE
-from bandwood.compiled import kernel, lean_kernel
+from bandwood.compiled import kernel
 from bandwood.context.ball import ContextIndex, Norm
 from bandwood.context.scaling import scaled
 from bandwood.policies.arm_learner import Settings
@@ -80,7 +80,7 @@ def _opening_rows(points: Floats, last_point: Floats, positions: Ints, first: in
     return rows[:count]
 
 
-@lean_kernel
+@kernel
 def _tally(
     visits: Ints, distances: Floats, falloff: float, events: PastVisits, tries: Doubles, totals: Doubles
 ) -> None:

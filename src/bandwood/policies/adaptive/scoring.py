@@ -8,7 +8,7 @@ import numpy as np
 from bandwood.arrays import Doubles, Floats, Ints, Longs, Records
 from bandwood.catalog.allowed import Allowed
 from bandwood.catalog.tree import NO_NODE, Tree
-from bandwood.compiled import inner_kernel, lean_kernel
+from bandwood.compiled import inner_kernel, kernel
 from bandwood.policies.adaptive.exploration.bonus import bonus
 from bandwood.policies.adaptive.exploration.sampling import hashed_uniform, maillard_weights, request_seed
 from bandwood.policies.adaptive.model.algebra import int64
@@ -68,7 +68,7 @@ def new_workspace(parts: Parts) -> Workspace:
     return Workspace(context, cache, tallies, new_shortlists(), np.zeros(1, PREDICTION))
 
 
-@lean_kernel
+@kernel
 def score(
     tree: Tree,
     allowed: Allowed,

@@ -7,7 +7,7 @@ import numpy as np
 
 from bandwood.arrays import Floats, Longs, Records
 from bandwood.catalog.tree import NO_NODE, ROOT, Tree
-from bandwood.compiled import inner_kernel, lean_kernel
+from bandwood.compiled import inner_kernel, kernel
 from bandwood.policies.adaptive.guard import ADMIT, HOLD, Guard, is_silent, verdict
 from bandwood.policies.adaptive.model.algebra import int64
 from bandwood.policies.adaptive.model.ball import (
@@ -60,7 +60,7 @@ def new_scratch(parts: Parts) -> Scratch:
     return Scratch(new_workspace(parts), new_gains(parts.posterior))
 
 
-@lean_kernel
+@kernel
 def train(
     tree: Tree,
     parts: Parts,

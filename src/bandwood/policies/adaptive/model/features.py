@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwood.arrays import Doubles, Floats, Ints, aligned_copy, aligned_zeros
-from bandwood.compiled import lean_kernel, shared_kernel
+from bandwood.compiled import kernel, shared_kernel
 from bandwood.context.scaling import Scaling, scale_row, scaled, unscaled
 from bandwood.policies.adaptive.model.algebra import add, int64, lowest, multiply, squared_distances
 
@@ -78,7 +78,7 @@ def transform_all(basis: Basis, contexts: Floats) -> tuple[Floats, Ints]:
     return features, cells
 
 
-@lean_kernel
+@kernel
 def _transform_all(basis: Basis, contexts: Floats, each: Transformed, features: Floats, cells: Ints) -> None:
     for row in range(len(contexts)):
         transform(basis, contexts[row], each, int64(1))

@@ -4,7 +4,7 @@ import numpy as np
 
 from bandwood.arrays import Floats, Ints
 from bandwood.catalog.tree import ITEM, NO_NODE, Tree
-from bandwood.compiled import inner_kernel, lean_kernel, shared_kernel
+from bandwood.compiled import inner_kernel, kernel, shared_kernel
 from bandwood.policies.adaptive.exploration.bonus import bonus
 from bandwood.policies.adaptive.exploration.tail import NOT_IN_TAIL, tail_bonus
 from bandwood.policies.adaptive.model.algebra import dot, int64
@@ -21,7 +21,7 @@ BOUND = np.dtype(
 )
 
 
-@lean_kernel
+@kernel
 def refresh_all(tree: Tree, parts: Parts, nodes: Ints, climb: bool, inherited: Floats) -> None:
     """Bring these nodes up to date, and with `climb`, all above each. Else parents must come first."""
     for node in nodes[: len(nodes) * (not climb)]:
