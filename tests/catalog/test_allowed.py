@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bandwood.catalog import Catalog
-from bandwood.catalog.allowed import allow, count, count_anywhere, holds, nth_item, without
+from bandwood.catalog.allowed import allow, count_under, holds, nth_item, without
 from bandwood.catalog.layers import outline
 from bandwood.catalog.tree import ROOT
 from tests.catalog import naive
@@ -27,8 +27,8 @@ def some(rng, nodes, most):
 
 def assert_allows(tree, allowed, wanted, under):
     for node, items in under.items():
-        assert count_anywhere(tree, allowed, node) == len(items & wanted)
-    assert count(tree, allowed, allowed.top) == len(wanted)
+        assert count_under(tree, allowed, node) == len(items & wanted)
+    assert count_under(tree, allowed, allowed.top) == len(wanted)
     in_order = [item for item in outline(tree).items if item in wanted]
     assert [nth_item(tree, allowed, allowed.top, rank) for rank in range(len(wanted))] == in_order
 
@@ -52,8 +52,8 @@ def test_counts_and_ranks_equal_those_of_sets(tree, seed):
 
 def test_excluding_what_lies_above_the_top_allows_nothing(tree):
     top = int(tree.first_child[ROOT])
-    assert count(tree, allow(tree, top=top), top) > 0
-    assert count(tree, allow(tree, top=top, exclude=np.array([ROOT], np.int32)), top) == 0
+    assert count_under(tree, allow(tree, top=top), top) > 0
+    assert count_under(tree, allow(tree, top=top, exclude=np.array([ROOT], np.int32)), top) == 0
 
 
 def test_holds_follows_the_parents(tree):

@@ -8,7 +8,7 @@ import pytest
 
 from bandwood import BandwoodError, Recommender
 from bandwood.catalog import Catalog
-from bandwood.catalog.allowed import count, count_anywhere, nth_item, without
+from bandwood.catalog.allowed import count_under, nth_item, without
 from bandwood.catalog.filters import Filter
 from bandwood.catalog.tree import ROOT
 from bandwood.catalog.where import parse_where
@@ -60,7 +60,7 @@ def passes(row, where):
 
 
 def ids(catalog, allowed):
-    total = count(catalog.tree, allowed, allowed.top)
+    total = count_under(catalog.tree, allowed, allowed.top)
     return sorted(catalog.ids[nth_item(catalog.tree, allowed, allowed.top, rank)] for rank in range(total))
 
 
@@ -88,7 +88,7 @@ def test_any_filter_gives_the_items_that_pass_it_through_any_edits(items):
                 i for i in wanted if passes(rows[i], other)
             )
         for node, under in naive.items_under(catalog.tree).items():
-            assert count_anywhere(catalog.tree, allowed, node) == len(wanted & {*catalog.ids[list(under)]})
+            assert count_under(catalog.tree, allowed, node) == len(wanted & {*catalog.ids[list(under)]})
         rows |= random_rows(rng, rng.choice(items + 10 * step, 3 + 60 * (step % 2)))
         rows.pop(max(rows))
         catalog.sync(list(rows.values()), force=True)
@@ -196,7 +196,7 @@ def test_several_categories_mean_any_of_them_unless_they_spell_one_path(shop):
 def test_narrowing_keeps_out_a_cluster_that_was_excluded(shop):
     allowed = without(shop.tree, shop.allowed(Filter()), np.array([shop.category_node("Home")], np.int32))
     assert ids(shop, shop.narrowed(allowed, {"tags": "gift"})) == ["c"]
-    assert count(shop.tree, allowed, ROOT) == 1
+    assert count_under(shop.tree, allowed, ROOT) == 1
 
 
 def test_a_filter_follows_a_column_that_appears_or_changes_its_kind():

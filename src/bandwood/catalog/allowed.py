@@ -72,7 +72,7 @@ def _new_table(nodes: int) -> Ints:
     return np.full((2 << nodes.bit_length(), 2), NO_NODE, np.int32)
 
 
-@kernel
+@shared_kernel
 def count(tree: Tree, allowed: Allowed, node: int) -> int:
     """The allowed items under a node that was reached from `allowed.top` through counts above zero."""
     place = _place(allowed.table, node)
@@ -83,7 +83,7 @@ def count(tree: Tree, allowed: Allowed, node: int) -> int:
     return 0 if allowed.listed else int(tree.size[node])
 
 
-@kernel
+@shared_kernel
 def count_anywhere(tree: Tree, allowed: Allowed, node: int) -> int:
     """The allowed items under any node, be it above or beside `allowed.top` or in an excluded cluster."""
     above = node
@@ -94,6 +94,9 @@ def count_anywhere(tree: Tree, allowed: Allowed, node: int) -> int:
     if above == NO_NODE:
         return count(tree, allowed, allowed.top) if holds(tree, node, allowed.top) else 0
     return min(count(tree, allowed, node), count(tree, allowed, allowed.top))
+
+
+count_under = kernel(count_anywhere)  # the same, for callers in Python
 
 
 @shared_kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwood.arrays import Doubles, Floats, Ints
-from bandwood.catalog.allowed import Allowed, count_anywhere
+from bandwood.catalog.allowed import Allowed, count_anywhere, count_under
 from bandwood.catalog.layers import cluster_of, layer, layer_sizes
 from bandwood.catalog.tree import NO_NODE, ROOT, Tree
 from bandwood.compiled import kernel
@@ -47,7 +47,7 @@ def read_choices(
     `draws` has a uniform number for each row and each position up to this one. The policy draws the earlier
     items itself, so that on average the chances are those of an item at this position.
     """
-    choices, everything = Choices.empty(len(items), len(layers)), count_anywhere(tree, allowed, ROOT)
+    choices, everything = Choices.empty(len(items), len(layers)), count_under(tree, allowed, ROOT)
     if everything < draws.shape[1]:
         return choices
     lists = draw(tree, allowed, menu, draws).items

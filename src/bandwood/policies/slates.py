@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from bandwood.arrays import Doubles, Floats, Ints
-from bandwood.catalog.allowed import EVERYTHING, Allowed, count, without
+from bandwood.catalog.allowed import EVERYTHING, Allowed, count_under, without
 from bandwood.catalog.tree import CATEGORY, ITEM, NO_NODE, ROOT, Tree
 from bandwood.policies.menu import SLOTS_PER_MENU, Menu, Slates, chances, draw
 from bandwood.policies.protocol import Scorer
@@ -111,7 +111,7 @@ class _List:
 
 
 def _size(tree: Tree, allowed: Allowed) -> int:
-    return int(tree.size[ROOT] if allowed is EVERYTHING else count(tree, allowed, allowed.top))
+    return int(tree.size[ROOT] if allowed is EVERYTHING else count_under(tree, allowed, ROOT))
 
 
 def _members(tree: Tree, clusters: list[int]) -> Ints:

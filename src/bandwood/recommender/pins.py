@@ -8,7 +8,7 @@ import numpy as np
 
 from bandwood.arrays import Floats
 from bandwood.catalog import Catalog
-from bandwood.catalog.allowed import Allowed, count_anywhere
+from bandwood.catalog.allowed import Allowed, count_under
 from bandwood.catalog.tree import NO_NODE
 from bandwood.policies.menu import Slates
 from bandwood.policies.protocol import Scorer
@@ -64,6 +64,6 @@ def with_pins(drawn: Slates, layout: list[Pin | None], contexts: Floats, scorer:
 def _showable(wanted: Iterable[tuple[int, str]], catalog: Catalog, allowed: Allowed) -> dict[str, Pin]:
     pins: dict[str, Pin] = {}
     for slot, item in wanted:
-        if (leaf := catalog.find(item)) != NO_NODE and count_anywhere(catalog.tree, allowed, leaf):
+        if (leaf := catalog.find(item)) != NO_NODE and count_under(catalog.tree, allowed, leaf):
             pins.setdefault(catalog.ids[leaf], Pin(slot, catalog.ids[leaf], leaf))
     return pins

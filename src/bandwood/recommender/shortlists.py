@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandwood.arrays import Doubles, Floats, Ints
-from bandwood.catalog.allowed import NO_ITEMS, Allowed, count_anywhere, holds, nth_item
+from bandwood.catalog.allowed import NO_ITEMS, Allowed, count_anywhere, count_under, holds, nth_item
 from bandwood.catalog.tree import Tree
 from bandwood.compiled import brief_kernel, with_fixed_types
 from bandwood.recommender.model import Model
@@ -23,7 +23,7 @@ def shortlist(model: Model, context: Floats, allowed: Allowed, items: Ints) -> t
     # A baseline's menu may hold clusters, for each of which some of its items stand.
     for node in model.learner.menu(context[None], allowed).nodes.tolist():
         start = allowed.top if holds(tree, node, allowed.top) else node
-        inside = count_anywhere(tree, allowed, node)
+        inside = count_under(tree, allowed, node)
         found += [nth_item(tree, allowed, start, rank) for rank in range(0, inside, inside // MOST_TRIED + 1)]
     items = _distinct(items, np.array(found, np.int32))
     expected = model.learner.expect(context[None].repeat(len(items), axis=0), items)
