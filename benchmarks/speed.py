@@ -166,13 +166,14 @@ def rounds():
 def calls():
     world = World(20_000)
     shop, contexts = taught(world)
-    ours, peer, context = latency(shop, contexts), VowpalWabbit(world), world.visitors(1)
+    peer, context = VowpalWabbit(world), world.visitors(1)
     peers = (
         ("Vowpal Wabbit", lambda: peer.choose(context)),
         ("bayesianbandits", bayesian_bandits(world)),
     )
     for name, call in peers:
-        theirs = microseconds(call)
+        # In turns, since a shared machine's speed drifts.
+        ours, theirs = np.median([(latency(shop, contexts), microseconds(call)) for _ in range(3)], axis=0)
         work = "`recommend(dict)`, 20,000 items"
         row(work, f"{ours:.0f} µs", f"{name} {theirs:,.0f} µs", f"{theirs / ours:.0f}× faster")
     seen = list(shop.recommend(next(contexts), 100).items)
