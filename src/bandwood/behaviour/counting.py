@@ -228,7 +228,7 @@ def _link(tables: Tables, place: int, start: int, end: int, sign: float) -> None
             strengthen(tables, second.item, first.item, 0.0, follows, together)
 
 
-@shared_kernel
+@inner_kernel
 def _refund(tables: Tables, event: Records) -> None:
     """Take back the user's latest purchase of the item, or that of the refund's order if it names one."""
     if event.user >= len(tables.users):  # the order's buyer has been erased since

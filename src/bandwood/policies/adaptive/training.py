@@ -116,7 +116,7 @@ def train(
                 refresh(tree, parts, node, climb)
 
 
-@inner_kernel
+@kernel  # like `score`, so that what they both call is compiled once
 def _place(
     tree: Tree, parts: Parts, outage: Outage, work: Workspace, table: Placed, events: Records, start: int
 ) -> None:

@@ -72,7 +72,7 @@ def search(
                 bound = parts.bounds[child]
                 excess = bound["tail_excess"] if tail else bound["excess"]
                 is_wanted = tree.size[child] and excess > NOT_IN_TAIL / 2
-                if is_wanted and (not filtered or count(tree, allowed, child)):
+                if is_wanted and (not filtered or count(tree, allowed, int64(child))):
                     rank = inherited + excess + offset_mean(posterior, posterior.nodes[child], cache)
                     rank += dot(tree.centre[child], cache.weights) + jitter * hashed_uniform(
                         seed, int64(child)
@@ -109,7 +109,7 @@ def _from_ball(tree: Tree, allowed: Allowed, filtered: bool, tallies: Tallies, o
         wanted = rank > 0 and tree.size[item] > 0 and tree.kind[item] == ITEM
         for place in range(BEAM * wanted):
             wanted &= out.items[place] & NODE_BITS != item
-        if wanted and (not filtered or count_anywhere(tree, allowed, item)):
+        if wanted and (not filtered or count_anywhere(tree, allowed, int64(item))):
             _offer(out.from_ball, item, rank)
 
 
