@@ -43,6 +43,4 @@ def command(
     if counts.events:
         note(f"Wrote {counts.events:,} events to {events_path(output)}.")
     if counts.still_open:
-        note(
-            f"Left out {counts.still_open:,} decisions that are still open, since their rewards may yet come."
-        )
+        note(f"Decisions left out because they are still open to rewards: {counts.still_open:,}.")
