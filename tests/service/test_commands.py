@@ -90,7 +90,7 @@ def test_an_export_has_what_was_learned_and_reads_back(address, tmp_path, name):
         client.ok("discard", decision=client.recommend()[0])
         client.recommend()
         said = run("export", "--store", address, "-o", tmp_path / name).stderr
-    assert "4 rows of 2 decisions" in said and "1 decisions that are still open" in said
+    assert "4 rows of 2 decisions" in said and "still open to rewards: 1." in said
     [batch] = open_log(tmp_path / name).batches()
     assert batch.items.to_list() == [*shown, "NA"] and batch.rewards.tolist() == [0, 0.2, 1, 0]
     assert batch.probabilities.tolist() == pytest.approx([1 / 3, 1 / 2, 1, 1])
