@@ -6,6 +6,7 @@ import logging
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
@@ -111,7 +112,7 @@ def warm_up(model: Recommender) -> None:
     # A policy's settings may name items that the toy lacks.
     policy = DEFAULT_POLICY if hasattr(model.learner, "locate") else model.policy
     toy = Recommender(
-        [{"id": item, "price": ord(item)} for item in "abcdefghijkl"],
+        [{"id": item, "price": ord(item)} for item in ascii_letters],
         policy=policy,
         objective=model.settings.objective,
         clock=None,
@@ -125,7 +126,7 @@ def _warm_up_learning(toy: Recommender) -> None:
     contexts = [{"x": x} for x in rng.random(50).tolist()]
     toy.learn(contexts, toy.recommend_many(contexts, 10).items[:, 0], rng.integers(2, size=50))
     toy.learner.refitted()
-    toy.add_items(["m"])
+    toy.add_items(["new"])
     toy.set_available(["k"], False)
     toy.remove_items(["l"])
     outline(toy.catalog.tree)
@@ -134,7 +135,8 @@ def _warm_up_learning(toy: Recommender) -> None:
 def _warm_up_behaviour(toy: Recommender) -> None:
     toy.observe([{"user": user, "item": item, "order": user} for user in "uvw" for item in "abcd"])
     toy.finish(toy.recommend(k=3, user="u", given=["a"], where={"price": {"$gt": 0}}, exclude_seen=True).id)
-    toy.recommend(k=3, pin={"a": 0})
+    toy.recommend(k=len(ascii_letters), user="u", pin={"a": 0})  # longer than one menu
+    toy.probability(None, "a")
     toy.merge_users("u", "v")
     toy.forget_user("v")
     toy.state()
