@@ -1,5 +1,6 @@
 """A replica that only serves, beside the leader. test_faults.py kills the leader."""
 
+import asyncio
 import math
 import time
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ import pytest
 from bandwood import Recommender
 from bandwood.policies import POLICIES
 from bandwood.service.settings import ServiceSettings
-from bandwood.service.state import snapshots
+from bandwood.service.state import follower, snapshots
 from bandwood.service.state.replica import Replica
 from bandwood.service.upkeep import adoption
 from bandwood.storage import model_file
@@ -77,6 +78,21 @@ def test_it_passes_over_a_snapshot_from_before_the_tree_was_rebuilt(postgres):
         teach(leader, "new3", 5)
         copy_of(leader)()
         other.until_learned(20)
+        assert score(other, "new3") == pytest.approx(score(leader, "new3"))
+
+
+def test_it_adopts_no_policy_for_a_rebuilt_tree_while_it_keeps_the_stale_one(postgres, monkeypatch):
+    monkeypatch.setattr(follower, "LARGE_CATALOG", 30)
+    with replicas(postgres, 0) as (leader, other):
+        eventually(lambda: other.metric("serves_only"))
+        with monkeypatch.context() as slow:
+            slow.setattr(other.service._upkeep, "rebuild_tree", lambda: asyncio.sleep(0))
+            leader.ok("items", items=[f"new{number}" for number in range(30)])
+            teach(leader, "new3", 5)
+            copy_of(leader)()
+            time.sleep(1.5)
+            assert other.metric("events_learned") == 0
+        other.until_learned(10)
         assert score(other, "new3") == pytest.approx(score(leader, "new3"))
 
 

@@ -8,16 +8,19 @@ import numpy as np
 import pytest
 
 from bandwood import Recommender
+from bandwood.catalog import Catalog
 from bandwood.observations import read_observations
 from bandwood.policies import POLICIES
 from bandwood.policies.uniform import UniformLearner
 from bandwood.recommender import batches, events, saving
 from bandwood.recommender.request import Request
 from bandwood.service.http import questions
+from bandwood.service.state import follower
 from bandwood.service.state.replica import Replica
 from bandwood.storage import model_file
 from tests.recommender.shops import liking, products, visitors
-from tests.service.servers import eventually
+from tests.service.servers import eventually, on_a_thread
+from tests.service.traffic import replayed_from_the_start
 
 START = 1.8e9
 
@@ -43,7 +46,7 @@ def assert_answers(client):
     decision, [item] = client.recommend(user="bob")
     assert client.reward(decision, item) == "recorded"
     client.observe("ann", "p3")
-    assert client.seen("ann") == {"p3"}
+    assert client.recommend(user="ann", among=["p3"], exclude_seen=True)[1] == []
 
 
 def test_requests_go_on_while_the_policy_learns(client, monkeypatch):
@@ -61,6 +64,20 @@ def test_requests_go_on_while_a_copy_of_the_model_is_finished(client, monkeypatc
         until_started()
         assert_answers(client)
     assert model.result().behaviour.events == model.result().pending == 0
+
+
+def test_requests_go_on_while_a_large_tree_is_rebuilt_and_the_model_is_still_the_logs(address, monkeypatch):
+    monkeypatch.setattr(follower, "LARGE_CATALOG", 30)
+    with on_a_thread(address, policy="adaptive") as client:
+        with held_up(monkeypatch, Catalog, "rebuilt") as until_started:
+            client.ok("items", items=[f"new{number}" for number in range(30)])
+            until_started()
+            client.ok("finish", decision=client.recommend(among=["new7"])[0], rewards={"new7": 1})
+            client.ok("items/remove", ids=["new8"])
+            assert_answers(client)
+        client.ok("flush")
+        assert (client.metric("events_learned"), client.metric("serves_only")) == (2, 0)
+        assert client.get("/v1/model").content == replayed_from_the_start(client.service.store)
 
 
 def test_an_event_counts_between_the_parts_of_a_batch_of_lists(client, monkeypatch):

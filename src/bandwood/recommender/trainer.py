@@ -42,6 +42,7 @@ class Trainer(Listener):
     def __init__(self, model: Model) -> None:
         self.model = model
         self.backlog: deque[OpenDecision] = deque()
+        self.keeps_tree = False  # however stale it is, because another copy of the model is being rebuilt
         self._version = 0  # counts changes to what a refit reads, to tell a stale one
 
     def closed(self, decision: OpenDecision, learned: bool) -> None:
@@ -50,7 +51,11 @@ class Trainer(Listener):
 
     @property
     def refit_due(self) -> bool:
-        return self.model.learner.until_refit() <= 0 or self.model.catalog.stale
+        return self.model.learner.until_refit() <= 0 or self._rebuild_due
+
+    @property
+    def _rebuild_due(self) -> bool:
+        return self.model.catalog.stale and not self.keeps_tree
 
     def learn_backlog(self, limit: int | None = None) -> None:
         """Learn up to `limit` finished decisions, and stop early if a refit falls due."""
@@ -106,7 +111,7 @@ class Trainer(Listener):
         version, moved = self._version, None
         catalog, learner, behaviour = self.model.catalog, self.model.learner, self.model.behaviour
         with blas.one_thread():
-            if catalog.stale:
+            if self._rebuild_due:
                 catalog, moved = catalog.rebuilt()
                 learner = learner.regrown(catalog.tree, moved)
                 behaviour = behaviour.regrown(catalog, moved)

@@ -30,6 +30,8 @@ log = logging.getLogger("bandwood")
 SLICE = 0.001  # seconds of work between requests, while the replica keeps up
 LONGEST_SLICE = 0.015
 LONGEST_BACKLOG = 50_000  # decisions to learn, beyond which the log waits for them
+LARGE_CATALOG = 10_000  # items; the log would wait too long for a larger tree to be rebuilt
+ROUNDS_TO_CATCH_UP = 4
 RECEIPTS_KEPT = 50_000
 # Everything that finished before one of these must be learned before it.
 ORDERED = events.CatalogEdit | events.SettingsChanged | events.UserForgotten | events.Expired
@@ -83,9 +85,10 @@ class Follower:
 
     async def reload(self) -> None:
         """Change to the newest snapshot, brought up to where this replica is, so that no list goes back."""
-        replica = await asyncio.to_thread(snapshots.restore, self.store)
+        replica = await pacing.in_thread(snapshots.restore, self.store)
         await self.catch_up(replica.position)
-        await asyncio.to_thread(replay, self.store, replica, self.shared.replica.position)
+        for _ in range(ROUNDS_TO_CATCH_UP):  # each replays what came during the one before
+            await pacing.in_thread(replay, self.store, replica, self.shared.replica.position)
         async with self._reading, self.learning.lock:  # the log waits, so the rest is learned later
             await asyncio.to_thread(replay, self.store, replica, self.shared.replica.position, learn=False)
             async with self.shared.changing():
@@ -179,8 +182,10 @@ class Follower:
             async with self.shared.changing():
                 model.learner = learner
                 replica.apply(record)
+                if model.catalog.stale and len(model.catalog) > LARGE_CATALOG:
+                    replica.keep_tree()
             self._work += time.perf_counter() - started
-        await self.learning.finish()  # the tree may need a rebuild, which no record may overtake
+        await self.learning.finish()  # a small tree is rebuilt here, and no record may overtake that
 
     def _keep_receipt(self, position: int, receipt: Receipt) -> None:
         self.receipts[position] = receipt

@@ -104,8 +104,18 @@ class Replica:
 
     def stop_learning(self) -> None:
         engine = self.recommender.engine
-        engine.ledger.listeners.remove(engine.trainer)
+        if not self.serves_only:
+            engine.ledger.listeners.remove(engine.trainer)
         self.serves_only = True
+
+    def keep_tree(self) -> None:
+        """Serve from the stale tree. This state is then not the log's, and must give way to one that is."""
+        self.stop_learning()
+        self.recommender.engine.trainer.keeps_tree = True
+
+    @property
+    def keeps_tree(self) -> bool:
+        return self.recommender.engine.trainer.keeps_tree
 
     def memory(self) -> Memory:
         """Enough for `frozen`, with some to spare for what comes in the meantime."""

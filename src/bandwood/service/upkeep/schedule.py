@@ -53,6 +53,7 @@ class Upkeep:
         if self._shared.replica.outdated_at:
             async with Worker(self._store) as worker:
                 await self.rebuild(worker)
+        await self.rebuild_tree()
         async with self._working:
             await self._adopter.step()
             if self._shared.replica.serves_only or self._shared.replica.outdated_at:
@@ -103,6 +104,13 @@ class Upkeep:
                     await worker.run(unlearning.rebuild, position, self._settings.reach)
                 else:
                     await asyncio.sleep(0.25)
+
+    async def rebuild_tree(self) -> None:
+        """If a large tree is stale, change to a second copy of the model, in whose replay it is rebuilt."""
+        if self._shared.replica.keeps_tree:
+            async with self._working:
+                if self._shared.replica.keeps_tree:
+                    await self._follower.reload()
 
     async def _is_sweep_due(self) -> bool:
         retention, now = self._settings.retention, time.monotonic()
