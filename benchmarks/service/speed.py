@@ -97,9 +97,14 @@ def measure_users(server, empty, items, seconds):
     rate = measure("A user and `fields`, flat out", client, empty, seconds=seconds, requests=lists) / 2
     mixed = lists + [post("events", events=[each]) for each in table["user", "item"][::90].to_dicts()]
     load(client.base_url.port, seconds=2, rate=rate, requests=mixed)
-    measure(
-        "At half that rate, a tenth of it events", client, empty, seconds=seconds, rate=rate, requests=mixed
-    )
+    how = {"seconds": seconds, "rate": rate, "requests": mixed}
+    measure("At half that rate, a tenth of it events", client, empty, **how)
+    new_items = send_file(server.url, "POST", "items", catalog(items * 8 // 5)[items:])
+    with ThreadPoolExecutor() as pool:
+        edit, how["seconds"] = pool.submit(new_items, delay=1), 5 * seconds
+        measure("The same, and so many new items that the tree is rebuilt", client, empty, **how)
+        edit.result()
+    assert "rebuilt for log position" in server.said, "the rebuild outlasted the load; give more --seconds"
 
 
 def main():

@@ -81,13 +81,16 @@ def test_it_passes_over_a_snapshot_from_before_the_tree_was_rebuilt(postgres):
         assert score(other, "new3") == pytest.approx(score(leader, "new3"))
 
 
-def test_it_adopts_no_policy_for_a_rebuilt_tree_while_it_keeps_the_stale_one(postgres, monkeypatch):
+def test_it_adopts_no_policy_for_a_rebuilt_tree_while_it_keeps_the_stale_one(
+    postgres, monkeypatch, worker_on_a_thread
+):
     monkeypatch.setattr(follower, "LARGE_CATALOG", 30)
     with replicas(postgres, 0) as (leader, other):
         eventually(lambda: other.metric("serves_only"))
         with monkeypatch.context() as slow:
-            slow.setattr(other.service._upkeep, "rebuild_tree", lambda: asyncio.sleep(0))
+            slow.setattr(other.service._upkeep, "rebuild", lambda _: asyncio.sleep(0))
             leader.ok("items", items=[f"new{number}" for number in range(30)])
+            eventually(lambda: not leader.service.replica.outdated_at)
             teach(leader, "new3", 5)
             copy_of(leader)()
             time.sleep(1.5)

@@ -66,7 +66,9 @@ def test_requests_go_on_while_a_copy_of_the_model_is_finished(client, monkeypatc
     assert model.result().behaviour.events == model.result().pending == 0
 
 
-def test_requests_go_on_while_a_large_tree_is_rebuilt_and_the_model_is_still_the_logs(address, monkeypatch):
+def test_requests_go_on_while_a_large_tree_is_rebuilt_and_the_model_is_still_the_logs(
+    address, monkeypatch, worker_on_a_thread
+):
     monkeypatch.setattr(follower, "LARGE_CATALOG", 30)
     with on_a_thread(address, policy="adaptive") as client:
         with held_up(monkeypatch, Catalog, "rebuilt") as until_started:
@@ -75,8 +77,9 @@ def test_requests_go_on_while_a_large_tree_is_rebuilt_and_the_model_is_still_the
             client.ok("finish", decision=client.recommend(among=["new7"])[0], rewards={"new7": 1})
             client.ok("items/remove", ids=["new8"])
             assert_answers(client)
-        client.ok("flush")
-        assert (client.metric("events_learned"), client.metric("serves_only")) == (2, 0)
+            client.ok("flush")
+            assert client.metric("events_learned") == 2 and client.service.replica.recommender.catalog.stale
+        eventually(lambda: not client.service.replica.recommender.catalog.stale)
         assert client.get("/v1/model").content == replayed_from_the_start(client.service.store)
 
 

@@ -138,7 +138,8 @@ class Catalog:
         """The names for `display`, each once."""
         if len(fields) > MAX_COLUMNS or not all(isinstance(field, str) for field in fields):
             raise BandwoodError(f"fields must be a list of up to {MAX_COLUMNS:,} names of columns.")
-        self.display([], fields)
+        for field in fields:
+            self._contents.fields.displayed(field)
         return list(dict.fromkeys(fields))
 
     def is_label(self, field: str) -> bool:

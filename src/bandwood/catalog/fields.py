@@ -63,11 +63,15 @@ class Fields:
             raise BandwoodError(f"where cannot compare the embedding {brief(field)}. Use another column.")
         return name, self._rows.columns[name].kind
 
+    def displayed(self, field: str) -> str | None:
+        """As `column`, but None for a usual field that this catalog lacks."""
+        is_lacking = field in USUAL and field not in self._names and field not in self._by_key
+        return None if is_lacking else self.column(field)
+
     def values(self, field: str, leaves: Ints) -> list[Any]:
         """Cells as JSON can hold them."""
-        if field in USUAL and field not in self._names and field not in self._by_key:
+        if (name := self.displayed(field)) is None:
             return [None] * len(leaves)
-        name = self.column(field)
         kind, cells = self._rows.columns[name]
         values = cells.take(leaves, axis=0).tolist()
         if name == CATEGORIES:

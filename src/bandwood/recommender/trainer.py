@@ -71,6 +71,7 @@ class Trainer(Listener):
         placements, notes = Placements(model.placements), dict(model.notes)
         copy = Trainer(replace(model, learner=learner, encoder=encoder, placements=placements, notes=notes))
         copy.backlog.extend(decisions)
+        copy.keeps_tree = self.keeps_tree
         return copy
 
     def take_over(self, copy: "Trainer", given: int) -> None:

@@ -107,9 +107,7 @@ class Service:
         return await self.committer.settle(lambda batch: batch.discard(decision_id), decision_id)
 
     async def flush(self) -> int:
-        count = await self._finisher.flush()
-        await self._upkeep.rebuild_tree()  # or else they are not learned yet
-        return count
+        return await self._finisher.flush()
 
     async def decision(self, decision_id: str) -> Standing:
         history = await asyncio.to_thread(stored_history, self.store, decision_id)
@@ -188,8 +186,6 @@ class Service:
     async def model_file(self) -> tuple[int, bytes]:
         """The model for `Recommender.load`, and the log position that it is at."""
         async with self._changing:  # the log would wait for an edit's preparation too
-            await self.follower.catch_up()
-            await self._upkeep.rebuild_tree()
             state, _ = await self.follower.copied_state(settled=True)
         position = state["notes"].pop("replica")["position"]
         return position, await pacing.in_background(model_file.to_bytes, state)

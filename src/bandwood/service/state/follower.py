@@ -12,6 +12,7 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
+from functools import partial
 
 from bandwood.arrays import State
 from bandwood.recommender import events
@@ -30,7 +31,7 @@ log = logging.getLogger("bandwood")
 SLICE = 0.001  # seconds of work between requests, while the replica keeps up
 LONGEST_SLICE = 0.015
 LONGEST_BACKLOG = 50_000  # decisions to learn, beyond which the log waits for them
-LARGE_CATALOG = 10_000  # items; the log would wait too long for a larger tree to be rebuilt
+LARGE_CATALOG = 10_000  # items; the log would wait over a tenth of a second for a larger tree to be rebuilt
 ROUNDS_TO_CATCH_UP = 4
 RECEIPTS_KEPT = 50_000
 # Everything that finished before one of these must be learned before it.
@@ -85,10 +86,14 @@ class Follower:
 
     async def reload(self) -> None:
         """Change to the newest snapshot, brought up to where this replica is, so that no list goes back."""
-        replica = await pacing.in_thread(snapshots.restore, self.store)
+        replica = await pacing.in_background(snapshots.restore, self.store)
         await self.catch_up(replica.position)
         for _ in range(ROUNDS_TO_CATCH_UP):  # each replays what came during the one before
-            await pacing.in_thread(replay, self.store, replica, self.shared.replica.position)
+            goal = self.shared.replica.position
+            if goal - replica.position > LONGEST_BACKLOG:  # with rests, it might never catch up
+                await pacing.in_thread(replay, self.store, replica, goal)
+            else:
+                await pacing.in_background(partial(replay, learn=False), self.store, replica, goal)
         async with self._reading, self.learning.lock:  # the log waits, so the rest is learned later
             await asyncio.to_thread(replay, self.store, replica, self.shared.replica.position, learn=False)
             async with self.shared.changing():

@@ -37,8 +37,8 @@ class Replica:
     expired_at: float = 0.0  # when retention was last applied
     set_aside: int = 0  # records that could not be read or applied
     uploads: Uploads = field(default_factory=Uploads)
-    # The position of a record that has changed the past, or 0. The state must then give way to a snapshot
-    # from that position or later.
+    # The position of a record that has changed the past or left a large tree stale, or 0. The state must
+    # then give way to a snapshot from that position or later.
     outdated_at: int = 0
     erased_at: int = 0  # the position of the last record that erased something, if it was since loading
     serves_only: bool = False  # its policy is another replica's, so this state must not be kept as a snapshot
@@ -104,18 +104,14 @@ class Replica:
 
     def stop_learning(self) -> None:
         engine = self.recommender.engine
-        if not self.serves_only:
-            engine.ledger.listeners.remove(engine.trainer)
+        engine.ledger.listeners.remove(engine.trainer)
         self.serves_only = True
 
     def keep_tree(self) -> None:
-        """Serve from the stale tree. This state is then not the log's, and must give way to one that is."""
-        self.stop_learning()
-        self.recommender.engine.trainer.keeps_tree = True
-
-    @property
-    def keeps_tree(self) -> bool:
-        return self.recommender.engine.trainer.keeps_tree
+        """Go on with a stale tree, until a worker has replayed the log and so rebuilt it."""
+        trainer = self.recommender.engine.trainer
+        if not trainer.keeps_tree:
+            trainer.keeps_tree, self.outdated_at = True, self.position
 
     def memory(self) -> Memory:
         """Enough for `frozen`, with some to spare for what comes in the meantime."""

@@ -66,7 +66,7 @@ class Adopter:
         """A snapshot from before an erasure would bring back what was erased."""
         replica = self._shared.replica
         self._after = max(self._after, replica.erased_at - 1)
-        if replica.recommender.catalog is not self._catalog or replica.keeps_tree:
+        if replica.recommender.catalog is not self._catalog or replica.outdated_at:
             self._catalog, self._after = replica.recommender.catalog, replica.position
 
     async def _adopt(self, snapshot: Snapshot) -> None:

@@ -53,7 +53,6 @@ class Upkeep:
         if self._shared.replica.outdated_at:
             async with Worker(self._store) as worker:
                 await self.rebuild(worker)
-        await self.rebuild_tree()
         async with self._working:
             await self._adopter.step()
             if self._shared.replica.serves_only or self._shared.replica.outdated_at:
@@ -93,7 +92,7 @@ class Upkeep:
         return is_long or self._follower.work - self._work_then > LONGEST_REPLAY
 
     async def rebuild(self, worker: Worker) -> None:
-        """If the past has changed, change to a model that was rebuilt for it, here or by another replica."""
+        """If the state is outdated, change to a model that was rebuilt, here or by another replica."""
         async with self._working:
             while position := self._shared.replica.outdated_at:
                 kept = await asyncio.to_thread(snapshots.verified, self._store)
@@ -104,13 +103,6 @@ class Upkeep:
                     await worker.run(unlearning.rebuild, position, self._settings.reach)
                 else:
                     await asyncio.sleep(0.25)
-
-    async def rebuild_tree(self) -> None:
-        """If a large tree is stale, change to a second copy of the model, in whose replay it is rebuilt."""
-        if self._shared.replica.keeps_tree:
-            async with self._working:
-                if self._shared.replica.keeps_tree:
-                    await self._follower.reload()
 
     async def _is_sweep_due(self) -> bool:
         retention, now = self._settings.retention, time.monotonic()
