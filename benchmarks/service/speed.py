@@ -97,14 +97,15 @@ def measure_users(server, empty, items, seconds):
     rate = measure("A user and `fields`, flat out", client, empty, seconds=seconds, requests=lists) / 2
     mixed = lists + [post("events", events=[each]) for each in table["user", "item"][::90].to_dicts()]
     load(client.base_url.port, seconds=2, rate=rate, requests=mixed)
-    how = {"seconds": seconds, "rate": rate, "requests": mixed}
-    measure("At half that rate, a tenth of it events", client, empty, **how)
+    how = {"client": client, "empty": empty, "requests": mixed}
+    measure("At half that rate, a tenth of it events", seconds=seconds, rate=rate, **how)
     new_items = send_file(server.url, "POST", "items", catalog(items * 8 // 5)[items:])
     with ThreadPoolExecutor() as pool:
-        edit, how["seconds"] = pool.submit(new_items, delay=1), 5 * seconds
-        measure("The same, and so many new items that the tree is rebuilt", client, empty, **how)
+        edit = pool.submit(new_items, delay=1)
+        measure("At a quarter, through a rebuild of the tree", seconds=7 * seconds, rate=rate / 2, **how)
         edit.result()
-    assert "rebuilt for log position" in server.said, "the rebuild outlasted the load; give more --seconds"
+    if "rebuilt for log position" not in server.said:
+        print("\nThe rebuild outlasted the load, so the last row misses its end. Give more --seconds.")
 
 
 def main():

@@ -14,6 +14,7 @@ from bandwood.policies import POLICIES
 from bandwood.policies.uniform import UniformLearner
 from bandwood.recommender import batches, events, saving
 from bandwood.recommender.request import Request
+from bandwood.service import pacing
 from bandwood.service.http import questions
 from bandwood.service.state import follower
 from bandwood.service.state.replica import Replica
@@ -81,6 +82,19 @@ def test_requests_go_on_while_a_large_tree_is_rebuilt_and_the_model_is_still_the
             assert client.metric("events_learned") == 2 and client.service.replica.recommender.catalog.stale
         eventually(lambda: not client.service.replica.recommender.catalog.stale)
         assert client.get("/v1/model").content == replayed_from_the_start(client.service.store)
+
+
+def test_a_second_model_rests_between_records_while_it_catches_up(client, monkeypatch):
+    rests, service = [], client.service
+    for _ in range(5):
+        client.recommend()
+    client.ok("flush")
+    monkeypatch.setattr(follower, "SLICE", 0)
+    monkeypatch.setattr(pacing, "rest_due", lambda started: rests.append(started) or 0)
+    monkeypatch.setattr(pacing, "rest", lambda started: None)
+    first, service.replica.outdated_at = service.replica, -1  # any snapshot will do
+    eventually(lambda: service.replica is not first)
+    assert len(rests) >= 9 and client.metric("events_learned") == 5
 
 
 def test_an_event_counts_between_the_parts_of_a_batch_of_lists(client, monkeypatch):

@@ -42,14 +42,15 @@ def hurrying() -> Iterator[None]:
         _hurries -= 1
 
 
-def is_hurrying() -> bool:
-    return _hurries > 0
+def rest_due(started: float) -> float:
+    """The seconds to rest after work that began at this `perf_counter`."""
+    is_in_the_way = _last_request > started - QUIET and not _hurries
+    return min(REST * (perf_counter() - started), LONGEST_REST) if is_in_the_way else 0.0
 
 
 def rest(started: float) -> None:
-    """After work that began at this `perf_counter`."""
-    if _last_request > started - QUIET and not _hurries:
-        sleep(min(REST * (perf_counter() - started), LONGEST_REST))
+    if seconds := rest_due(started):
+        sleep(seconds)
 
 
 def background_threads(name: str, most: int | None = None) -> ThreadPoolExecutor:

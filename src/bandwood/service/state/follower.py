@@ -12,7 +12,6 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
-from functools import partial
 
 from bandwood.arrays import State
 from bandwood.recommender import events
@@ -20,7 +19,6 @@ from bandwood.results import Receipt
 from bandwood.service import pacing
 from bandwood.service.state import snapshots, uploads
 from bandwood.service.state.learning import Learning
-from bandwood.service.state.replay import replay
 from bandwood.service.state.replica import Replica
 from bandwood.service.state.sharing import SharedReplica
 from bandwood.service.stores import Store
@@ -32,7 +30,7 @@ SLICE = 0.001  # seconds of work between requests, while the replica keeps up
 LONGEST_SLICE = 0.015
 LONGEST_BACKLOG = 50_000  # decisions to learn, beyond which the log waits for them
 LARGE_CATALOG = 10_000  # items; the log would wait over a tenth of a second for a larger tree to be rebuilt
-ROUNDS_TO_CATCH_UP = 4
+ROUNDS_TO_CATCH_UP = 8
 RECEIPTS_KEPT = 50_000
 # Everything that finished before one of these must be learned before it.
 ORDERED = events.CatalogEdit | events.SettingsChanged | events.UserForgotten | events.Expired
@@ -47,7 +45,7 @@ class Follower:
         self._current_at = 0.0  # everything logged before this time has been applied
         self.overdue_since = math.inf  # when the oldest open decision should have been learned
         self.receipts: OrderedDict[int, Receipt] = OrderedDict()  # by position
-        self._work = 0.0
+        self._work, self._gives_way = 0.0, False
 
     @property
     def work(self) -> float:
@@ -85,19 +83,20 @@ class Follower:
             self.shared.replica = replica
 
     async def reload(self) -> None:
-        """Change to the newest snapshot, brought up to where this replica is, so that no list goes back."""
-        replica = await pacing.in_background(snapshots.restore, self.store)
-        await self.catch_up(replica.position)
-        for _ in range(ROUNDS_TO_CATCH_UP):  # each replays what came during the one before
-            goal = self.shared.replica.position
-            if goal - replica.position > LONGEST_BACKLOG:  # with rests, it might never catch up
-                await pacing.in_thread(replay, self.store, replica, goal)
-            else:
-                await pacing.in_background(partial(replay, learn=False), self.store, replica, goal)
+        """Change to the newest snapshot, brought up to the end of the log, so that no list goes back."""
+        # On the loop, it takes turns with requests. In a thread it would fight them for the GIL.
+        second = Follower(self.store, await pacing.in_background(snapshots.restore, self.store))
+        for round_ in range(ROUNDS_TO_CATCH_UP):  # each takes what came during the one before
+            second._gives_way = round_ < ROUNDS_TO_CATCH_UP // 2  # in heavy traffic it would not gain on it
+            await second.catch_up()
+            await second.learning.finish()
         async with self._reading, self.learning.lock:  # the log waits, so the rest is learned later
-            await asyncio.to_thread(replay, self.store, replica, self.shared.replica.position, learn=False)
+            await second.catch_up()
             async with self.shared.changing():
-                self.shared.replica = replica
+                for position in range(self.shared.replica.position, second.shared.replica.position):
+                    if receipt := second.receipts.get(position + 1):
+                        self._keep_receipt(position + 1, receipt)
+                self.shared.replica = second.shared.replica
         self.learning.wanted.set()
 
     async def settle(self) -> None:
@@ -157,7 +156,8 @@ class Follower:
                 continue
             async with self.shared.changing():
                 replica, started = self.shared.replica, time.perf_counter()
-                budget = min(max(started - rested, SLICE), LONGEST_SLICE)  # as long as the others took
+                others_took = 0.0 if self._gives_way else started - rested
+                budget = min(max(others_took, SLICE), LONGEST_SLICE)
                 while pending and not isinstance(pending[-1], ORDERED):
                     if receipt := replica.apply(pending.pop()):
                         self._keep_receipt(replica.position, receipt)
@@ -167,7 +167,7 @@ class Follower:
             self.learning.wanted.set()
             rested = time.perf_counter()
             if pending:
-                await asyncio.sleep(0)
+                await asyncio.sleep(pacing.rest_due(started) if self._gives_way else 0)
         if len(self.shared.replica.recommender.engine.trainer.backlog) > LONGEST_BACKLOG:
             await self.learning.finish()
 

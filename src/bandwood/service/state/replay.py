@@ -8,21 +8,15 @@ LONGEST_BACKLOG = 1024
 
 
 def replay(
-    store: Store,
-    replica: Replica,
-    until: int | None = None,
-    omissions: Omissions | None = None,
-    *,
-    learn: bool = True,
+    store: Store, replica: Replica, until: int | None = None, omissions: Omissions | None = None
 ) -> None:
-    """Bring a replica to a position, or to the end of the log. Without `learn`, it may keep a backlog."""
+    """Bring a replica to a position, or to the end of the log."""
     trainer = replica.recommender.engine.trainer
     for position, record in store.records(replica.position, until):
-        if (learn and len(trainer.backlog) >= LONGEST_BACKLOG) or replica.recommender.catalog.stale:
+        if len(trainer.backlog) >= LONGEST_BACKLOG or replica.recommender.catalog.stale:
             _learn(replica)
         replica.apply(omissions.without(position, record) if omissions else record)
-    if learn or replica.recommender.catalog.stale:
-        _learn(replica)
+    _learn(replica)
 
 
 def _learn(replica: Replica) -> None:
