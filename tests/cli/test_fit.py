@@ -144,10 +144,10 @@ def test_compilation_is_announced_once_and_only_when_it_happens(tmp_path):
     code = """
 import numpy as np
 from bandwood.cli.compiling import announce_compilation
-from bandwood.evaluation.rewards import _predict
+from bandwood.catalog.bitsets import checkpoints
 with announce_compilation():
-    for table in np.ones((1, 1)), np.ones((1, 1), np.float32):
-        _predict(np.zeros(1, np.int32), table, table, table[0])
+    for kind in np.int32, np.int64:
+        checkpoints(np.zeros(1, kind), 1)
 """
     runs = [python(code, NUMBA_CACHE_DIR=str(tmp_path)).stderr for _ in range(2)]
     assert [run.count("Compiling") for run in runs] == [1, 0]

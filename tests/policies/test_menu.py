@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bandwood.catalog import Catalog
-from bandwood.catalog.allowed import allow, count_anywhere, without
+from bandwood.catalog.allowed import allow, count_under, without
 from bandwood.catalog.tree import ITEM, ROOT
 from bandwood.policies.menu import TIER, Menu, chances, draw
 
@@ -80,8 +80,8 @@ def test_counts_match_sets(catalog, seed):
     narrowed = without(catalog.tree, allowed, more)
     fewer = expected - {item for node in more for item in items_under(catalog, node)}
     for node in range(len(catalog.tree.kind)):
-        assert count_anywhere(catalog.tree, allowed, node) == len(items_under(catalog, node) & expected)
-        assert count_anywhere(catalog.tree, narrowed, node) == len(items_under(catalog, node) & fewer)
+        assert count_under(catalog.tree, allowed, node) == len(items_under(catalog, node) & expected)
+        assert count_under(catalog.tree, narrowed, node) == len(items_under(catalog, node) & fewer)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
