@@ -58,16 +58,15 @@ async def choose(request: Call, data: JSONBody[messages.Choose]) -> messages.Lis
     if len(contexts or ()) * data.k > MOST_SLOTS_CHOSEN:
         raise BandwoodError(f"These lists have over {MOST_SLOTS_CHOSEN:,} slots in all; ask for fewer.")
     # All at once, so that an error names its row.
-    count = len(await pacing.in_background(request.recommender.model.encoder.check, contexts))
+    await pacing.in_background(request.recommender.model.encoder.check, contexts)
+    assert contexts is not None  # the check refuses that
     parts, step, rng = [], max(SLOTS_AT_ONCE // max(data.k, 10), 1), np.random.default_rng()
 
     def choose_part(rows: slice) -> Recommendations:
         options = data.options() | {"user": data.user if users is None else users[rows]}
-        return batches.choose_many(
-            _ranker(request), (contexts or [])[rows], data.k, options, time.time(), rng
-        )
+        return batches.choose_many(_ranker(request), contexts[rows], data.k, options, time.time(), rng)
 
-    for start in range(0, max(count, 1), step):
+    for start in range(0, max(len(contexts), 1), step):
         parts.append(await request.service.shared.read(choose_part, slice(start, start + step)))
     return await pacing.in_background(_list_batch, parts)
 

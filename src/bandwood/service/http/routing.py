@@ -114,7 +114,7 @@ def route(
 
 
 def _answering(handler: Callable[..., Awaitable[Any]]) -> ASGIApp:
-    """Such a handler has nothing to inject, and Litestar's way of doing so costs a fifth of a request."""
+    """Such a handler has nothing to inject, and Litestar's way of doing so costs about 20 µs."""
 
     async def answer(scope: Any, receive: Any, send: Any) -> None:
         call = Call(scope, receive, send)

@@ -158,6 +158,7 @@ class Experiments:
         buckets = np.array([[group.buckets for group in each.groups] for each in self.all])
 
         def finish() -> stored.StoredExperiments:
+            # Generators, so that other threads get the GIL meanwhile.
             groups = b"".join(visitor.groups.to_bytes(width) for visitor in visitors.values())
             return {
                 "experiments": experiments,

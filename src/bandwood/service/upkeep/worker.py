@@ -11,11 +11,10 @@ from multiprocessing.connection import Connection
 from typing import Any, Self, TypeVar
 
 from bandwood.errors import BandwoodError
+from bandwood.service import pacing
 from bandwood.service.stores import Store, StoreUnavailable, open_store
 
 Result = TypeVar("Result")
-
-NICENESS = 10
 
 
 class Worker:
@@ -61,7 +60,7 @@ def _work(pipe: Connection, address: str, has_one_writer: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
-        os.nice(NICENESS)
+        os.nice(pacing.NICENESS)
     while True:
         job, arguments = pipe.recv()
         try:
